@@ -1,0 +1,122 @@
+"""The spatio-temporal memory: a padded first-in-first-out bank of track states (MeMOT, section 3.3)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float, Int
+
+PyTree = Any
+
+
+@struct.dataclass
+class Memory:
+    """The last T states of up to N tracks, newest first. No shape depends on the data.
+
+    A slot is alive while it holds a seen state, so a track ends by itself after T unseen frames.
+    """
+
+    states: PyTree  # leaves [N, T, ...]; zero where not seen
+    seen: Bool[Array, "N T"]  # False where the object was hidden or not yet born
+    notes: PyTree  # leaves [N, ...]: what the model keeps once for each track
+    ids: Int[Array, " N"]  # from 1, never reused; meaningless in a free slot
+    births: Int[Array, ""]  # tracks so far, which is the last id given out
+    evictions: Int[Array, ""]  # tracks pushed out, or turned away, because every slot was taken
+
+    @classmethod
+    def empty(cls, capacity: int, length: int, state: PyTree, note: PyTree) -> Memory:
+        """A memory with no tracks, for states and notes shaped like the examples given."""
+        return cls(
+            states=jax.tree.map(lambda x: jnp.zeros((capacity, length, *x.shape), x.dtype), state),
+            seen=jnp.zeros((capacity, length), bool),
+            notes=jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), note),
+            ids=jnp.zeros(capacity, jnp.int32),
+            births=jnp.zeros((), jnp.int32),
+            evictions=jnp.zeros((), jnp.int32),
+        )
+
+    @property
+    def capacity(self) -> int:
+        """N, the number of slots."""
+        return self.seen.shape[-2]
+
+    @property
+    def alive(self) -> Bool[Array, " N"]:
+        """The slots that hold a track."""
+        return self.seen.any(axis=-1)
+
+    @property
+    def unseen_for(self) -> Int[Array, " N"]:
+        """Frames stored since each track was last seen; T for a free slot."""
+        return jnp.where(self.alive, self.seen.argmax(axis=-1), self.seen.shape[-1])
+
+    def latest(self) -> PyTree:
+        """Each track's most recent seen state; zero for a free slot."""
+        newest = self.seen.argmax(axis=-1)
+        return jax.tree.map(lambda x: x[jnp.arange(self.capacity), newest], self.states)
+
+    def push(self, states: PyTree, seen: Bool[Array, " N"]) -> Memory:
+        """Store this frame; the oldest one falls out. Free slots stay free."""
+        seen = seen & self.alive
+
+        def shift(history: Array, now: Array) -> Array:
+            return jnp.roll(history, 1, axis=1).at[:, 0].set(now)
+
+        return self.replace(
+            states=jax.tree.map(lambda history, now: shift(history, _where(seen, now, 0)), self.states, states),
+            seen=shift(self.seen, seen),
+        )
+
+    def end(self, slots: Bool[Array, " N"]) -> Memory:
+        """Forget these tracks."""
+        return self.replace(
+            states=jax.tree.map(lambda x: _where(slots, 0, x), self.states), seen=self.seen & ~slots[:, None]
+        )
+
+    def admit(
+        self, wanted: Bool[Array, " C"], rank: Float[Array, " C"], states: PyTree, notes: PyTree
+    ) -> tuple[Memory, Int[Array, " N"]]:
+        """Start a track for each wanted candidate, highest `rank` first, in the frame just pushed.
+
+        Free slots fill first. Then the longest unseen track gives way. A track seen in this frame
+        never does: the candidate is turned away instead. `evictions` counts both.
+
+        Returns the memory, and the candidate that each slot took (-1 for none).
+        """
+        queue = jnp.argsort(jnp.where(wanted, -rank, jnp.inf))
+        place = jnp.argsort(jnp.argsort(-self.unseen_for))  # each slot's turn to be filled
+        born = (place < wanted.sum()) & (self.unseen_for > 0)
+        source = queue[jnp.minimum(place, len(queue) - 1)]
+        cleared = self.end(born)
+
+        def start(history: Array, first: Array) -> Array:
+            return history.at[:, 0].set(_where(born, first[source], history[:, 0]))
+
+        memory = Memory(
+            states=jax.tree.map(start, cleared.states, states),
+            seen=start(cleared.seen, wanted),
+            notes=jax.tree.map(lambda old, new: _where(born, new[source], old), self.notes, notes),
+            ids=jnp.where(born, self.births + 1 + place, self.ids),
+            births=self.births + born.sum(),
+            evictions=self.evictions + wanted.sum() - (born & ~self.alive).sum(),
+        )
+        return memory, jnp.where(born, source, -1)
+
+    def grow(self, capacity: int) -> Memory:
+        """The same tracks, with free slots added."""
+
+        def pad(x: Array) -> Array:
+            return jnp.pad(x, [(0, capacity - self.capacity)] + [(0, 0)] * (x.ndim - 1)) if x.ndim else x
+
+        return jax.tree.map(pad, self)
+
+
+def _where(slots: Bool[Array, " N"], a: Array | int, b: Array | int) -> Array:
+    """`jnp.where` along the first axis."""
+    extra_axes = max(jnp.ndim(a), jnp.ndim(b)) - 1
+    return jnp.where(slots.reshape(-1, *[1] * extra_axes), a, b)
