@@ -1,0 +1,37 @@
+"""MeMOT's settings. The defaults are the paper's for MOT17 (section 4.2)."""
+
+import dataclasses
+
+from memot_jax.models.deformable_detr import DetectorConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class LossConfig:
+    """The weights of equations 2 to 4, and the noise that training adds to the tracks."""
+
+    class_weight: float = 2.0
+    l1_weight: float = 5.0
+    iou_weight: float = 2.0
+    tracking_weight: float = 1.0
+    detection_weight: float = 1.0
+    focal_alpha: float = 0.25  # the weight of positives; raising it raises all scores
+    drop_rate: float = 0.1  # each frame, the chance that a track is forgotten and must be born again
+    false_track_rate: float = 0.3  # false tracks inserted each frame, for every visible object
+
+
+@dataclasses.dataclass(frozen=True)
+class MeMOTConfig:
+    """Everything that defines a MeMOT but its parameters."""
+
+    classes: tuple[str, ...] = ("person",)
+    image_size: tuple[int, int] = (800, 1422)  # the (height, width) of the canvas that frames are fitted into
+    detector: DetectorConfig = dataclasses.field(default_factory=DetectorConfig)
+    capacity: int = 300  # N_max
+    long_term: int = 22  # T_max and T_l; also the number of unseen frames after which a track ends
+    short_term: int = 3  # T_s
+    memory_encoder_layers: int = 4
+    memory_decoder_layers: int = 4
+    birth_threshold: float = 0.5  # on o * u; raising it gives fewer false tracks, and later births
+    track_threshold: float = 0.5  # on a track's o; raising it reports more frames as hidden
+    rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit
+    loss: LossConfig = dataclasses.field(default_factory=LossConfig)

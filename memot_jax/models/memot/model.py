@@ -1,0 +1,89 @@
+"""MeMOT (Cai et al., CVPR 2022) behind the model protocol."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+
+from memot_jax.models.memot.loss import clip_loss
+from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
+from memot_jax.models.memot.rollout import roll_out
+from memot_jax.models.memot.targets import NOTHING
+from memot_jax.models.protocol import Outputs, Params
+from memot_jax.models.resnet import ResNet50
+from memot_jax.ops.boxes import to_corners
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from jaxtyping import Array
+
+    from memot_jax.memory import Memory
+    from memot_jax.models.memot.config import MeMOTConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class MeMOT:
+    """An end-to-end tracker: pixels in, identities out."""
+
+    config: MeMOTConfig
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes that it tracks."""
+        return self.config.classes
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """The (height, width) of the canvas that frames are fitted into."""
+        return self.config.image_size
+
+    def init(self, key: Array) -> Params:
+        """Random parameters. None depends on the image's size or the number of slots."""
+        image = jnp.zeros((64, 64, 3), jnp.uint8)
+        return dict(Network(self.config).init(key, image, jnp.array([64, 64]), self.initial_state(1))["params"])
+
+    def learning_rate_scale(self, path: tuple[str, ...]) -> float:
+        """Deformable DETR's rule: a tenth for a pretrained backbone, and for whatever moves the samples."""
+        if path[:2] == ("detector", "backbone") and self.config.detector.backbone == "resnet50":
+            return 0.0 if ResNet50.is_frozen(path[2:]) else 0.1
+        return 0.1 if "offsets" in path or "reference" in path else 1.0
+
+    def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
+        """Equation 4 on one clip, and its parts.
+
+        `clip` holds `images` (uint8 [T, H, W, 3]), the picture's `size` within them (height, width), and
+        `boxes`, `ids` and `classes`, as `targets.Labels` describes them, for each frame.
+        """
+        _, records = roll_out(self.config, params, clip, key)
+        counts = (clip["ids"] != NOTHING).sum(axis=-1)
+        return clip_loss(records.tracking, records.detection, counts, self.config.loss)
+
+    def initial_state(self, capacity: int | None = None) -> Memory:
+        """An empty memory with this many slots; by default, as many as it trained with."""
+        return empty_memory(self.config, capacity or self.config.capacity)
+
+    def step(self, params: Params, state: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, Outputs]:
+        """Track one frame: one threshold on each entry, and no post-processing.
+
+        `inputs` holds an `image` (uint8 [H, W, 3]) and, if the picture fills only its top left, that
+        part's `size` (height, width).
+        """
+        image = inputs["image"]
+        size = jnp.asarray(inputs.get("size", image.shape[:2]))
+        decoded = Network(self.config).apply({"params": params}, image, size, state)
+        assert isinstance(decoded, Decoded)
+        q, scores = decoded.proposals, decoded.scores
+        present = jnp.concatenate(
+            [scores[:q] >= self.config.birth_threshold, scores[q:] >= self.config.track_threshold]
+        )
+        state, entry = remember(state, decoded, present, scores[:q])
+        return state, Outputs(
+            visible=state.seen[:, 0],
+            ids=state.ids,
+            boxes=to_corners(state.notes.box),
+            scores=scores[entry],
+            classes=decoded.predictions.objectness[-1].argmax(axis=-1)[entry],
+        )

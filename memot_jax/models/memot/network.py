@@ -1,0 +1,95 @@
+"""MeMOT's three modules on one frame, and how their result enters the memory (figure 2)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from memot_jax.memory import Memory
+from memot_jax.models.deformable_detr import DeformableDetr, Hypotheses
+from memot_jax.models.memot.decoder import MemoryDecoder, Predictions, TrackQueries
+from memot_jax.models.memot.encoder import MemoryEncoder
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float, Int, UInt8
+
+    from memot_jax.models.memot.config import MeMOTConfig
+
+
+@struct.dataclass
+class Notes:
+    """What the memory keeps once for each track."""
+
+    box: Float[Array, "N 4"]  # where it was last seen
+    dmat: Float[Array, "N D"]
+
+
+@struct.dataclass
+class Decoded:
+    """All that the network says of one frame. Entries are the Q proposals, then the N slots."""
+
+    embeddings: Float[Array, "E D"]
+    predictions: Predictions
+    dmat: Float[Array, "E D"]  # for a proposal, the token that every new track starts with
+    proposals: int = struct.field(pytree_node=False)  # Q
+
+    @property
+    def scores(self) -> Float[Array, " E"]:
+        """Equation 1: objectness times uniqueness, which is 1 for a track."""
+        objectness = nn.sigmoid(self.predictions.objectness[-1].max(axis=-1))
+        return objectness * nn.sigmoid(self.predictions.uniqueness[-1]).at[self.proposals :].set(1)
+
+
+class Network(nn.Module):
+    """Hypothesis generation, which needs only the frame; then memory encoding and memory decoding."""
+
+    config: MeMOTConfig
+
+    def setup(self) -> None:
+        c = self.config
+        self.detector = DeformableDetr(c.detector, len(c.classes))
+        self.memory_encoder = MemoryEncoder(c)
+        self.memory_decoder = MemoryDecoder(c)
+        self.first_dmat = self.param("first_dmat", nn.initializers.normal(1.0), (c.detector.dim,))
+
+    def __call__(self, image: UInt8[Array, "H W 3"], size: Int[Array, " 2"], memory: Memory) -> Decoded:
+        return self.decode(self.detect(image, size), memory)
+
+    def detect(self, image: UInt8[Array, "H W 3"], size: Int[Array, " 2"]) -> Hypotheses:
+        """The part that depends on this frame alone."""
+        return self.detector(image, size)
+
+    def decode(self, hypotheses: Hypotheses, memory: Memory) -> Decoded:
+        """The part that depends on the past."""
+        embeddings, dmat = self.memory_encoder(memory, memory.notes.dmat)
+        tracks = TrackQueries(embeddings, memory.notes.box, memory.unseen_for.astype(jnp.float32), memory.alive)
+        embeddings, predictions = self.memory_decoder(hypotheses, tracks)
+        dmat = jnp.concatenate([jnp.broadcast_to(self.first_dmat, hypotheses.embeddings.shape), dmat])
+        return Decoded(embeddings, predictions, dmat, proposals=len(hypotheses.embeddings))
+
+
+def empty_memory(config: MeMOTConfig, capacity: int) -> Memory:
+    """The state before the first frame."""
+    embedding = jnp.zeros(config.detector.dim)
+    return Memory.empty(capacity, config.long_term, embedding, Notes(box=jnp.zeros(4), dmat=embedding))
+
+
+def remember(
+    memory: Memory, decoded: Decoded, present: Bool[Array, " E"], rank: Float[Array, " Q"]
+) -> tuple[Memory, Int[Array, " N"]]:
+    """Store a frame: `present` tracks were seen, and `present` proposals are born, by `rank`.
+
+    Training and tracking both come through here. They differ only in who decides `present`.
+
+    Returns the memory, and for each slot the entry that it now follows.
+    """
+    q = decoded.proposals
+    boxes, seen = jax.lax.stop_gradient(decoded.predictions.boxes[-1]), present[q:]
+    notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.notes.box), dmat=decoded.dmat[q:])
+    memory = memory.push(decoded.embeddings[q:], seen).replace(notes=notes)
+    memory, source = memory.admit(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
+    return memory, jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))
