@@ -1,0 +1,1 @@
+"""File formats, data sets and loaders. Nothing here imports `memot_jax`."""

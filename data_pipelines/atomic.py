@@ -1,0 +1,21 @@
+"""Writing a file whole or not at all."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A name to write to, which becomes `path` if the block ends without an error.
+
+    After an error `path` is as it was, and what was written stays in `<stem>.partial<suffix>`.
+    """
+    partial = partial_name(path)
+    yield partial
+    partial.replace(path)
+
+
+def partial_name(path: Path) -> Path:
+    """Where `replacing` writes."""
+    return path.with_suffix(".partial" + path.suffix)

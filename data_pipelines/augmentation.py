@@ -1,0 +1,75 @@
+"""Flip, crop and resize, the same for every frame of a clip."""
+
+import dataclasses
+
+import numpy as np
+
+from data_pipelines.canvas import Window, fit
+from data_pipelines.config import DataConfig
+from data_pipelines.footage import LabelledFrame
+
+_SMALLEST_SHARE = 0.25  # an object is out of view when the crop keeps less than this of what the frame showed
+_STILL_CROP = 0.9  # the largest crop of a still, which needs room to drift
+_DRIFT = 0.04  # the fastest that a still's crop drifts, in its own sizes a frame
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """A camera on a clip: a window for each frame, all of one size, and whether it is mirrored."""
+
+    windows: list[Window]
+    flip: bool
+
+
+def random_view(size: tuple[int, int], frames: int, still: bool, config: DataConfig, rng: np.random.Generator) -> View:
+    """A view of a (width, height) picture. A video's window stays put; a still's drifts, to make it move."""
+    if still:
+        share = rng.uniform(min(config.min_crop, _STILL_CROP), _STILL_CROP)
+    else:
+        share = rng.uniform(config.min_crop, 1) if rng.random() < 0.5 else 1.0
+    extent = share * np.array(size)
+    room = size - extent
+    first = last = rng.uniform(0, room)
+    if still:
+        last = np.clip(first + rng.uniform(-1, 1, 2) * _DRIFT * extent * (frames - 1), 0, room)
+    corners = np.linspace(first, last, frames)
+    windows = np.concatenate([corners, np.minimum(corners + extent, size)], axis=1)
+    return View([tuple(window) for window in windows.tolist()], config.flip and rng.random() < 0.5)
+
+
+def apply_view(
+    frames: list[LabelledFrame], view: View, canvas: tuple[int, int], rows: int, config: DataConfig
+) -> dict[str, np.ndarray]:
+    """A clip as the models take it, its labels padded to `rows` with an id of -1."""
+    boxes = np.zeros((len(frames), rows, 4), np.float32)
+    ids = np.full((len(frames), rows), -1, np.int32)
+    classes = np.zeros((len(frames), rows), np.int32)
+    images = []
+    for t, (frame, window) in enumerate(zip(frames, view.windows, strict=True)):
+        image, size = fit(frame.image, canvas, window, view.flip)
+        images.append(image)
+        shown = _area(_cut(frame.boxes, window))
+        keep = shown > _SMALLEST_SHARE * _area(_cut(frame.boxes, (0, 0, *frame.image.size)))
+        keep &= frame.visibility >= config.min_visibility
+        count = keep.sum()
+        kept = _cut(frame.boxes[keep], window) if config.clip_boxes else frame.boxes[keep]
+        boxes[t, :count] = _relative(kept, window, view.flip)
+        ids[t, :count], classes[t, :count] = frame.ids[keep], frame.classes[keep]
+    return {"images": np.stack(images), "size": size, "boxes": boxes, "ids": ids, "classes": classes}
+
+
+def _cut(boxes: np.ndarray, window: Window) -> np.ndarray:
+    return np.clip(boxes, window[:2] * 2, window[2:] * 2)
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def _relative(boxes: np.ndarray, window: Window, flip: bool) -> np.ndarray:
+    """Corners in pixels as (cx, cy, w, h) in shares of the window."""
+    origin, extent = np.array(window[:2]), np.subtract(window[2:], window[:2])
+    centre = ((boxes[:, :2] + boxes[:, 2:]) / 2 - origin) / extent
+    if flip:
+        centre[:, 0] = 1 - centre[:, 0]
+    return np.concatenate([centre, (boxes[:, 2:] - boxes[:, :2]) / extent], axis=1)

@@ -1,0 +1,29 @@
+"""Which data to train on, and how clips are cut from it."""
+
+import dataclasses
+from typing import Literal
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    """The `data` section of a config."""
+
+    kind: Literal["motchallenge", "synthetic"] = "motchallenge"
+    root: str = ""  # the download as it unpacks, a folder of sequences, or one sequence
+    split: str = "train"  # the folders under `root` whose names start with this, where there are any
+    span: tuple[float, float] = (0.0, 1.0)  # the part of each video to train on
+    exclude: tuple[str, ...] = ()  # videos to leave out of training and validation, such as MOT17-05
+    crowdhuman: str = ""  # the folder with annotation_val.odgt and Images/; empty for none
+    cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go
+
+    validation_root: str = ""  # empty for `root`
+    validation_split: str = "train"
+    validation_span: tuple[float, float] = (0.9, 1.0)
+    validation_exclude: tuple[str, ...] = ()
+
+    min_visibility: float = 0.0  # a label that is less visible counts as hidden
+    clip_boxes: bool = False  # cut boxes at the picture's edges; MOTChallenge's labels reach past them
+    max_interval: int = 10  # a clip's frames are 1 to this many frames apart
+    flip: bool = True
+    min_crop: float = 0.6  # half of the clips are cropped, to at least this share of each side
+    threads: int = 8  # that load clips

@@ -1,0 +1,66 @@
+"""From a `DataConfig` to training clips and validation videos."""
+
+from pathlib import Path
+
+from data_pipelines import splits, synthetic
+from data_pipelines.clips import Clips
+from data_pipelines.config import DataConfig
+
+_SYNTHETIC_VALIDATION_SCENES = 4
+
+
+class FolderData:
+    """MOTChallenge-style folders, and CrowdHuman if the config names it. Opening checks every label."""
+
+    def __init__(self, config: DataConfig, classes: int, validate: bool) -> None:
+        self._config = config
+        self._training = splits.training_excerpts(config)
+        self._validation = splits.validation_excerpts(config) if validate else []
+
+        # TFDS takes seconds to import, and synthetic runs do without it.
+        from data_pipelines.crowdhuman import CrowdHuman
+        from data_pipelines.motchallenge import MotChallenge
+
+        cache = Path(config.cache).expanduser()
+        stills = [CrowdHuman(Path(config.crowdhuman).expanduser(), cache)] if config.crowdhuman else []
+        self._builders = [MotChallenge(self._training, classes, cache), *stills]
+
+    def clips(self, canvas: tuple[int, int]) -> Clips:
+        """The training clips. The records are prepared now, unless an earlier run did it."""
+        return Clips([builder.footage() for builder in self._builders], canvas, self._config)
+
+    def validation(self, scratch: Path) -> list[splits.Excerpt]:
+        """The videos to validate on."""
+        return self._validation
+
+    def validates_on_training_frames(self) -> bool:
+        """Whether the two share a frame."""
+        trained = {file.resolve() for video in self._training for file in video.images.values()}
+        return any(file.resolve() in trained for video in self._validation for file in video.images.values())
+
+
+class SyntheticData:
+    """The embedded scenes."""
+
+    def __init__(self, config: DataConfig, validate: bool) -> None:
+        self._config, self._validate = config, validate
+
+    def clips(self, canvas: tuple[int, int]) -> Clips:
+        """The training clips."""
+        return Clips([synthetic.SyntheticFootage()], canvas, self._config)
+
+    def validation(self, scratch: Path) -> list[splits.Excerpt]:
+        """The videos to validate on, which are written into `scratch`."""
+        if not self._validate:
+            return []
+        synthetic.write_sequences(scratch, "validation", _SYNTHETIC_VALIDATION_SCENES)
+        return splits.excerpts(str(scratch))
+
+    def validates_on_training_frames(self) -> bool:
+        """Never: each split has its own scenes."""
+        return False
+
+
+def open_data(config: DataConfig, classes: int, validate: bool) -> FolderData | SyntheticData:
+    """The data that a config names, for a model with this many classes."""
+    return SyntheticData(config, validate) if config.kind == "synthetic" else FolderData(config, classes, validate)

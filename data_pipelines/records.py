@@ -1,0 +1,97 @@
+"""Labelled frames as TFDS records: the schema that the builders share, and random access to the result."""
+
+import abc
+import dataclasses
+import hashlib
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from data_pipelines.footage import LabelledFrame
+from data_pipelines.images import read_image
+
+_LABEL_TYPES = {"boxes": np.float32, "ids": np.int64, "classes": np.int64, "visibility": np.float32}
+
+
+@dataclasses.dataclass(frozen=True)
+class FrameOnDisk:
+    """An image file and its labels, which are as `LabelledFrame` describes them."""
+
+    file: Path
+    boxes: np.ndarray
+    ids: np.ndarray
+    classes: np.ndarray
+    visibility: np.ndarray
+
+    def labels(self) -> dict[str, np.ndarray]:
+        """The arrays, flat and in their stored types."""
+        return {name: getattr(self, name).astype(dtype).ravel() for name, dtype in _LABEL_TYPES.items()}
+
+
+class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[misc,call-arg]
+    """One record a frame, in video order. Images are stored as they came, so TensorFlow is not needed.
+
+    The folder is named by a digest of the labels and of the files' sizes and times, so edited data is
+    prepared again. TFDS renames it into place when it is whole.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, cache: Path) -> None:
+        self.videos = self.read_videos()
+        digest = hashlib.sha256()
+        for frame in itertools.chain.from_iterable(self.videos):
+            status = frame.file.stat()
+            digest.update(f"{frame.file.name} {status.st_size} {status.st_mtime_ns}".encode())
+            for array in frame.labels().values():
+                digest.update(array.tobytes())
+        config = tfds.core.BuilderConfig(name=digest.hexdigest()[:16])
+        super().__init__(data_dir=cache, config=config, file_format="array_record")
+
+    @abc.abstractmethod
+    def read_videos(self) -> list[list[FrameOnDisk]]:
+        """Parse the download."""
+
+    def footage(self) -> "RecordFootage":
+        """Prepare the records, unless they are there already, and open them."""
+        self.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+        return RecordFootage(self)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = {name: tfds.features.Tensor(shape=(None,), dtype=dtype) for name, dtype in _LABEL_TYPES.items()}
+        features["image"] = tfds.features.Tensor(shape=(), dtype=np.str_)
+        return tfds.core.DatasetInfo(
+            builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
+        )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        return {"train": self._generate_examples()}
+
+    def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        for key, frame in enumerate(itertools.chain.from_iterable(self.videos)):
+            yield key, {"image": frame.file.read_bytes(), **frame.labels()}
+
+
+class RecordFootage:
+    """A builder's prepared records, as `Footage`."""
+
+    def __init__(self, builder: FrameBuilder) -> None:
+        self._records = builder.as_data_source(split="train")
+        self._files = [frame.file for video in builder.videos for frame in video]
+        self.lengths: Sequence[int] = [len(video) for video in builder.videos]
+        self.most_objects = max(len(frame.ids) for video in builder.videos for frame in video)
+        self._starts = np.cumsum([0, *self.lengths]).tolist()
+
+    def frame(self, video: int, index: int) -> LabelledFrame:
+        """One frame; both numbers count from 0."""
+        number = self._starts[video] + index
+        record = self._records[number]
+        image = read_image(io.BytesIO(record["image"]), name=str(self._files[number]))
+        return LabelledFrame(
+            image, record["boxes"].reshape(-1, 4), record["ids"], record["classes"], record["visibility"]
+        )

@@ -1,0 +1,158 @@
+"""MOTChallenge text: one box a row, as frame, id, left, top, width, height, score, class, visibility."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import numpy as np
+
+from data_pipelines.errors import InputError
+
+NO_CLASS = -1
+
+_COLUMNS = {  # in the format's order, with the names that a header may give each
+    "frame": "frame frameid framenumber frameno frameindex frameidx",
+    "id": "id trackid trackerid objectid identity track",
+    "left": "left bbleft bboxleft x x1 xmin",
+    "top": "top bbtop bboxtop y y1 ymin",
+    "width": "width bbwidth bboxwidth w",
+    "height": "height bbheight bboxheight h",
+    "score": "score conf confidence mark flag notignored",
+    "class": "class classid cls category categoryid",
+    "visibility": "visibility vis",
+    "right": "right x2 xmax",
+    "bottom": "bottom y2 ymax",
+}
+_POSITIONAL = list(_COLUMNS)[:9]
+_DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*[\s,;"]+[-+]?[\d.]')
+_PADDING = ' \t,;"'
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Labels or results, in frame order."""
+
+    frames: np.ndarray  # [K], from 1
+    ids: np.ndarray  # [K]
+    boxes: np.ndarray  # [K, 4] as (x1, y1, x2, y2) in pixels
+    scores: np.ndarray  # [K]; in labels, 0 marks a row to ignore
+    classes: np.ndarray  # [K]; NO_CLASS where there is none
+    visibility: np.ndarray  # [K]; 1 where there is none
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Table":
+        return Table(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))
+
+    def between(self, first: int, last: int) -> "Table":
+        """The rows of these frames, both included."""
+        return self[slice(*np.searchsorted(self.frames, [first, last + 1]))]
+
+
+def read_table(path: Path, last_frame: int | None = None) -> Table:
+    """Read labels or results. Whatever could be misread is refused, with its row."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    rows = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)]
+    start = next((i for i, (_, line) in enumerate(rows) if _DATA_ROW.match(line)), len(rows))
+    names = _header(path, *rows[start - 1]) if start else None
+    if start == len(rows) > 0 and names is None:
+        raise InputError(f"{path}, row {rows[0][0]}: expected rows of frame, id, left, top, width, height")
+    rows = rows[start:]
+    values = _numbers(path, rows, len(names or _POSITIONAL[:6]))
+    column = dict(zip(names or _positional_names(values), values.T, strict=False))
+
+    def refuse(bad: np.ndarray, cause: str) -> None:
+        if bad.any():
+            row = int(bad.argmax())
+            cause = cause.format(frame=f"{column['frame'][row]:.15g}", id=f"{column['id'][row]:.15g}")
+            raise InputError(f"{path}, row {rows[row][0]}: {cause}")
+
+    refuse(~np.isfinite(values).all(axis=1), "a value is NaN or infinite")
+    for name in ("frame", "id", "class"):
+        if name in column:
+            refuse((column[name] % 1 != 0) | (column[name] >= 2**53), f"the {name} is not a whole number below 2^53")
+    frames, ids = column["frame"].astype(np.int64), column["id"].astype(np.int64)
+    refuse(frames < 1, "frame {frame}, but frames count from 1; if this file counts from 0, add 1 to every frame")
+    refuse(frames > (last_frame or np.inf), f"frame {{frame}} is past the sequence's last, {last_frame}")
+    refuse(ids < 0, "id {id} is no identity; detections cannot serve as labels or results")
+    by_id = np.lexsort((ids, frames))
+    repeated = np.zeros(len(ids), bool)
+    repeated[by_id[1:]] = (np.diff(frames[by_id]) == 0) & (np.diff(ids[by_id]) == 0)
+    refuse(repeated, "id {id} appears twice in frame {frame}")
+
+    left, top = column["left"], column["top"]
+    right = column["right"] if "right" in column else left + column["width"]
+    bottom = column["bottom"] if "bottom" in column else top + column["height"]
+    ones = np.ones(len(ids))
+    visibility = column.get("visibility", ones)
+    table = Table(
+        frames=frames,
+        ids=ids,
+        boxes=np.stack([left, top, right, bottom], axis=1),
+        scores=column.get("score", ones),
+        classes=column.get("class", NO_CLASS * ones).astype(np.int64),
+        visibility=np.where(visibility < 0, 1, visibility),
+    )
+    return table[np.argsort(frames, kind="stable")]
+
+
+def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
+    """One frame's rows of a results file. `boxes` are corners."""
+    return "".join(
+        f"{frame},{identity},{x1:.2f},{y1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},{score:.4f},{kind},-1,-1\n"
+        for identity, (x1, y1, x2, y2), score, kind in zip(ids, boxes.tolist(), scores, classes, strict=True)
+    )
+
+
+def _positional_names(values: np.ndarray) -> list[str]:
+    """MOT15's ten columns end in world coordinates, or in -1. Only a class is followed by two -1s."""
+    world = values.shape[1] >= 10 and (values[:, 8:10] != -1).any()
+    return _POSITIONAL[:7] if world else _POSITIONAL
+
+
+def _header(path: Path, number: int, line: str) -> list[str] | None:
+    """The columns that the line above the data names; None if it is only a title."""
+    line = line.strip(_PADDING + "#")
+    fields = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.split()
+    names: list[str] = []
+    for field in fields:
+        word = re.sub(r"[^a-z0-9]", "", field.lower())
+        name = next((name for name, spellings in _COLUMNS.items() if word in spellings.split()), "")
+        names.append("" if name in names else name)  # the format's own header has x and y again, for the world
+    found = set(names)
+    if {"frame", "id", "left", "top"} <= found and ({"width", "height"} <= found or {"right", "bottom"} <= found):
+        return names
+    if line.count(",") + line.count(";") + line.count("\t") < 5 and len(found) < 3:
+        return None
+    raise InputError(
+        f"{path}, row {number}: not numbers, and not a header that names frame, id, left, top, width and height "
+        "(or x1, y1, x2, y2)"
+    )
+
+
+def _numbers(path: Path, rows: list[tuple[int, str]], fewest: int) -> np.ndarray:
+    """The rows as a matrix. With semicolons or tabs between the columns, a comma is a decimal point."""
+    if not rows:
+        return np.zeros((0, fewest))
+    separator = next((s for s in ";\t," if s in rows[0][1]), None)
+    lines = [line.replace('"', "").rstrip(_PADDING) for _, line in rows]
+    if separator in (";", "\t"):
+        lines = [line.replace(",", ".") for line in lines]
+    width = max(fewest, len(lines[0].split(separator)))
+    try:
+        values = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
+        if values.shape[1] == width:
+            return values
+    except ValueError:
+        pass
+    for (number, _), line in zip(rows, lines, strict=True):
+        fields = line.split(separator)
+        if len(fields) != width:
+            raise InputError(f"{path}, row {number}: expected {width} columns, found {len(fields)}")
+        for place, field in enumerate(fields, 1):
+            try:
+                float(field)
+            except ValueError:
+                raise InputError(f"{path}, row {number}: column {place} is {field[:20]!r}, not a number") from None
+    raise InputError(f"{path}: not a table of plain numbers")
