@@ -1,0 +1,51 @@
+"""Pair each label file with its results file."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from data_pipelines.benchmarks import video_name
+from data_pipelines.errors import InputError
+from data_pipelines.sequences import Sequence, find_sequences
+from data_pipelines.tables import Table, read_table
+
+
+def read_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> Iterator[tuple[str, Table, Table]]:
+    """Each sequence's name, labels and results, for `evaluate`.
+
+    Args:
+        truth: a label file, a sequence, or a folder of sequences.
+        results: a file, or a folder of `<name>.txt`.
+        only: the names of the sequences to score; all, if empty.
+    """
+    for path in truth, results:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+    sequences = [_lone_file(truth, results)] if truth.is_file() else find_sequences(truth)
+    sequences = [s for s in sequences if s.label_file.is_file()]
+    if not sequences:
+        raise InputError(f"{truth}: no sequence with a gt/gt.txt in it")
+    if unknown := set(only) - {name for s in sequences for name in (s.name, video_name(s.name))}:
+        raise InputError(f"{truth}: no labelled sequence named {', '.join(sorted(unknown))}")
+    sequences = [s for s in sequences if not only or s.name in only or video_name(s.name) in only]
+    if results.is_file() and len(sequences) > 1:
+        sequences = [s for s in sequences if s.name == results.stem]
+        if not sequences:
+            raise InputError(f"{results}: one file for several sequences, and it is named after none of them")
+    files = [results if results.is_file() else results / f"{s.name}.txt" for s in sequences]
+    if missing := [file.stem for file in files if not file.is_file()]:
+        names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
+        raise InputError(f"{results}: no results for {names}; to score only some sequences, name them in --sequences")
+    for sequence, file in zip(sequences, files, strict=True):
+        yield sequence.name, sequence.labels(), read_table(file, sequence.last_frame())
+
+
+def _lone_file(labels: Path, results: Path) -> Sequence:
+    """A label file takes the name of the sequence that it lies in; failing that, its own or its results'."""
+    labels = labels.absolute()
+    if labels.parent.name == "gt":
+        around = Sequence.at(labels.parent.parent)
+        return Sequence(around.name, around.image_folder, labels, around.length)
+    name = labels.stem
+    if name == "gt":
+        name = results.stem if results.is_file() else labels.parent.name
+    return Sequence(name, labels.parent / "img1", labels)
