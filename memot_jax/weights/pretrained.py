@@ -1,0 +1,54 @@
+"""The weights that a run starts from. They are random only when the config says so."""
+
+import jax
+from flax import traverse_util
+
+from data_pipelines.errors import InputError
+from memot_jax.models.protocol import Model, Params
+from memot_jax.weights.deformable_detr import convert_deformable_detr
+from memot_jax.weights.hub import UnavailableError, open_checkpoint
+from memot_jax.weights.resnet import convert_resnet
+
+RANDOM = "random"
+
+
+def import_weights(model: Model, source: str) -> tuple[Params, str]:
+    """The part of a model's parameters that `source` holds, and a sentence that says which part that is."""
+    if source == RANDOM:
+        return {}, "Starting from random weights, as config.init.weights asks."
+    if model.config.detector.backbone != "resnet50":
+        raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")
+    try:
+        checkpoint = open_checkpoint(source)
+    except UnavailableError as error:
+        raise InputError(
+            f"{error}. Start from a local copy with --config.init.weights=DIR, "
+            "or from an ImageNet backbone with --config.init.weights=microsoft/resnet-50"
+        ) from error
+
+    match checkpoint.config.get("model_type"):
+        case "deformable_detr":
+            detector = convert_deformable_detr(checkpoint, model.config.detector, model.classes)
+            part = "the detector" if "class_head" in detector else "the detector but for its class head"
+        case "resnet":
+            detector, part = {"backbone": convert_resnet(checkpoint, "resnet.")}, "only the backbone"
+        case other:
+            raise InputError(f"{source} holds a model of type {other}, not a deformable_detr or a resnet")
+
+    imported = {"detector": detector}
+    expected = traverse_util.flatten_dict(jax.eval_shape(model.init, jax.random.key(0)), sep="/")
+    for path, array in traverse_util.flatten_dict(imported, sep="/").items():
+        if array.shape != expected[path].shape:
+            raise InputError(f"{source}: {path} has shape {array.shape}, where the model needs {expected[path].shape}")
+    return imported, f"Starting with {part} from {source}; the rest is random."
+
+
+def initial_params(model: Model, imported: Params, key: jax.Array) -> Params:
+    """Random parameters, with the imported ones in their places."""
+
+    @jax.jit
+    def merge(imported: Params, key: jax.Array) -> Params:
+        flat = traverse_util.flatten_dict(model.init(key)) | traverse_util.flatten_dict(imported)
+        return dict(traverse_util.unflatten_dict(flat))
+
+    return dict(merge(imported, key))
