@@ -1,0 +1,1 @@
+"""Tracking with a trained model, NumPy in and out."""

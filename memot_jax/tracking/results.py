@@ -1,0 +1,69 @@
+"""Track sources into files: MOTChallenge text, and video."""
+
+import contextlib
+import shutil
+import time
+from pathlib import Path
+
+from data_pipelines.atomic import partial_name, replacing
+from data_pipelines.errors import InputError
+from data_pipelines.sources import Source
+from data_pipelines.tables import format_results
+from data_pipelines.video import VideoWriter
+from memot_jax.terminal import console, progress_bar
+from memot_jax.tracking.tracker import Tracker
+from memot_jax.tracking.video import track_source
+from memot_jax.visualize.overlay import Overlay
+
+_TRAIL_SECONDS = 2
+
+
+def check_outputs(sources: list[Source], folder: Path, video: bool) -> None:
+    """Refuse to write over a source."""
+    for source in sources:
+        for path in _outputs(source, folder, video):
+            if path.exists() and path.samefile(source.path):
+                raise InputError(f"{path} is the input, and the result would replace it; give another --out")
+
+
+def write_results(sources: list[Source], tracker: Tracker, folder: Path, video: bool) -> None:
+    """Write `<name>.txt` for each source, and `<name>.mp4` if asked. MOT17's three copies are tracked once."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for before, source in zip([None, *sources], sources, strict=False):
+        paths = _outputs(source, folder, video)
+        if before and source.repeats(before):
+            for original, path in zip(_outputs(before, folder, video), paths, strict=True):
+                with replacing(path) as partial:
+                    shutil.copyfile(original, partial)
+            summary = f"the same frames as {before.name}"
+        else:
+            summary = _track(source, tracker, *paths)
+        console.print(f"{source.name}: {summary} -> {', '.join(map(str, paths))}")
+
+
+def _outputs(source: Source, folder: Path, video: bool) -> list[Path]:
+    return [folder / f"{source.name}{suffix}" for suffix in ([".txt", ".mp4"] if video else [".txt"])]
+
+
+def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path | None = None) -> str:
+    """Write one source's files, and sum it up. A run that fails leaves earlier results as they were."""
+    frames, ids, began = 0, set[int](), time.monotonic()
+    overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
+    with contextlib.ExitStack() as stack:
+        text = stack.enter_context(stack.enter_context(replacing(text_path)).open("w"))
+        writer = None
+        if video_path:
+            writer = stack.enter_context(VideoWriter(stack.enter_context(replacing(video_path)), source.fps))
+        bar = stack.enter_context(progress_bar())
+        try:
+            for frame, tracks in bar.track(track_source(source, tracker), source.length, description=source.name):
+                classes = tracker.label_classes(tracks.classes)
+                text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
+                if writer:
+                    writer.write(overlay.draw(frame.image, tracks.ids, tracks.boxes))
+                frames = frame.number
+                ids.update(tracks.ids.tolist())
+        except InputError as error:
+            raise InputError(f"{error}; the tracks to frame {frames} are in {partial_name(text_path)}") from error
+    found = f"{len(ids)} tracks" if ids else "no tracks (no score reached the birth threshold)"
+    return f"{frames} frames, {found}, {frames / (time.monotonic() - began):.1f} frames/s"
