@@ -27,3 +27,9 @@ class DataConfig:
     flip: bool = True
     min_crop: float = 0.6  # half of the clips are cropped, to at least this share of each side
     threads: int = 8  # that load clips
+
+    def __post_init__(self) -> None:
+        if not 0 < self.min_crop <= 1:
+            raise ValueError("min_crop must be above 0, and at most 1")
+        if self.max_interval < 1:
+            raise ValueError("max_interval must be at least 1")

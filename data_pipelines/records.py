@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import io
 import itertools
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,7 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             digest.update(f"{frame.file.name} {status.st_size} {status.st_mtime_ns}".encode())
             for array in frame.labels().values():
                 digest.update(array.tobytes())
-        config = tfds.core.BuilderConfig(name=digest.hexdigest()[:16])
-        super().__init__(data_dir=cache, config=config, file_format="array_record")
+        super().__init__(data_dir=cache / digest.hexdigest()[:16], file_format="array_record")
 
     @abc.abstractmethod
     def read_videos(self) -> list[list[FrameOnDisk]]:
@@ -59,6 +59,8 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def footage(self) -> "RecordFootage":
         """Prepare the records, unless they are there already, and open them."""
+        if not sys.stderr.isatty():
+            tfds.disable_progress_bar()
         self.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
         return RecordFootage(self)
 

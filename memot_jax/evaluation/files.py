@@ -1,9 +1,10 @@
 """Pair each label file with its results file."""
 
+import dataclasses
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from data_pipelines.benchmarks import video_name
+from data_pipelines.benchmarks import RULES, rule_for, video_name
 from data_pipelines.errors import InputError
 from data_pipelines.sequences import Sequence, find_sequences
 from data_pipelines.tables import Table, read_table
@@ -40,12 +41,10 @@ def read_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> Iterat
 
 
 def _lone_file(labels: Path, results: Path) -> Sequence:
-    """A label file takes the name of the sequence that it lies in; failing that, its own or its results'."""
+    """A label file is named for its sequence's folder, itself or its results. A benchmark's name comes first."""
     labels = labels.absolute()
-    if labels.parent.name == "gt":
-        around = Sequence.at(labels.parent.parent)
-        return Sequence(around.name, around.image_folder, labels, around.length)
-    name = labels.stem
-    if name == "gt":
-        name = results.stem if results.is_file() else labels.parent.name
-    return Sequence(name, labels.parent / "img1", labels)
+    around = Sequence.at(labels.parent.parent if labels.parent.name == "gt" else labels.parent)
+    names = [around.name] * (labels.parent.name == "gt") + [labels.stem] * (labels.stem != "gt")
+    names += [results.stem if results.is_file() else around.name]
+    name = next((name for name in names if rule_for(name) != RULES["plain"]), names[0])
+    return dataclasses.replace(around, name=name, label_file=labels)

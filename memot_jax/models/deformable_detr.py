@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+_NORM_GROUPS = 32
 _BACKBONES = {"resnet50": ResNet50, "small": SmallResNet}
 
 
@@ -35,6 +36,13 @@ class DetectorConfig:
     encoder_layers: int = 4
     decoder_layers: int = 4
     proposals: int = 300
+
+    def __post_init__(self) -> None:
+        for name in "dim", "hidden", "heads", "levels", "points", "decoder_layers", "proposals":
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1")
+        if self.dim % _NORM_GROUPS or self.dim % self.heads:
+            raise ValueError(f"dim must be a multiple of {_NORM_GROUPS}, and of heads")
 
 
 @struct.dataclass
@@ -88,7 +96,7 @@ class DeformableDetr(nn.Module):
                 x = Conv(c.dim, name=f"projection{level}")(sources[level])
             else:
                 x = Conv(c.dim, 3, 2, name=f"projection{level}")(sources[-1] if level == len(sources) else maps[-1])
-            norm = nn.GroupNorm(32, epsilon=1e-5, use_fast_variance=False, name=f"projection_norm{level}")
+            norm = nn.GroupNorm(_NORM_GROUPS, epsilon=1e-5, use_fast_variance=False, name=f"projection_norm{level}")
             maps.append(norm(x[None])[0])
         return maps
 

@@ -35,3 +35,9 @@ class MeMOTConfig:
     track_threshold: float = 0.5  # on a track's o; raising it reports more frames as hidden
     rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit
     loss: LossConfig = dataclasses.field(default_factory=LossConfig)
+
+    def __post_init__(self) -> None:
+        if min(len(self.classes), *self.image_size, self.capacity, self.memory_decoder_layers) < 1:
+            raise ValueError("classes, image_size, capacity and memory_decoder_layers cannot be empty or 0")
+        if not 1 <= self.short_term <= self.long_term:
+            raise ValueError("short_term must be from 1 to long_term")

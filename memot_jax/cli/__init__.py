@@ -1,0 +1,33 @@
+"""The `memot` command. A subcommand imports what is slow only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import memot_jax
+from data_pipelines.errors import InputError
+from memot_jax.cli import evaluate, track, train
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    parser = argparse.ArgumentParser(prog="memot", description=memot_jax.__doc__)
+    parser.add_argument("--version", action="version", version=f"memot-jax {memot_jax.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in {"train": train, "track": track, "evaluate": evaluate}.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments, arguments.overrides = parser.parse_known_args(argv)
+    if arguments.overrides and arguments.command != "train":
+        parser.error(f"unrecognized arguments: {' '.join(arguments.overrides)}")
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        # The first line only: grain adds lines of its own to an error that passes through it.
+        print(f"memot {arguments.command}: {str(error).partition(chr(10))[0]}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"memot {arguments.command}: interrupted", file=sys.stderr)
+        return 130
+    return 0

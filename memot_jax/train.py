@@ -1,0 +1,8 @@
+"""`python -m memot_jax.train`, which is `memot train`."""
+
+import sys
+
+from memot_jax.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))

@@ -1,0 +1,46 @@
+"""The trainer's settings."""
+
+import dataclasses
+from typing import Literal
+
+_COUNTS = "epochs clips_per_device first_clip_length clip_growth_epochs max_clip_length log_every save_every"
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig:
+    """The `train` section of a config. The defaults are the MeMOT paper's (section 4.2)."""
+
+    epochs: int = 200
+    steps: int = 0  # stop here instead, unless 0; no schedule moves with it
+    steps_per_epoch: int = 0  # 0 for one clip from every frame
+    clips_per_device: int = 1
+    seed: int = 0
+
+    learning_rate: float = 2e-4
+    warmup_steps: int = 0
+    decay: Literal["step", "linear"] = "step"  # to a tenth at `decay_epoch`; or from there, evenly, to the last epoch
+    decay_epoch: int = 100
+    weight_decay: float = 1e-4
+    clip_norm: float = 0.1
+
+    first_clip_length: int = 2
+    clip_growth: int = 4  # frames added every `clip_growth_epochs`
+    clip_growth_epochs: int = 20
+    max_clip_length: int = 22
+
+    log_every: int = 20  # steps
+    save_every: int = 500
+    validate_every: int = 5000  # and at the end; 0 for never
+
+    def __post_init__(self) -> None:
+        for name in _COUNTS.split():
+            if getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1")
+
+
+@dataclasses.dataclass(frozen=True)
+class InitConfig:
+    """The `init` section of a config: where the first weights come from."""
+
+    # A Hugging Face name or a folder, holding a Deformable DETR or an ImageNet ResNet-50; or "random".
+    weights: str = "SenseTime/deformable-detr"

@@ -1,0 +1,58 @@
+"""What a run shows of itself: a progress bar, log lines and TensorBoard scalars."""
+
+import contextlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from tensorboardX import SummaryWriter
+
+from memot_jax.evaluation.scoring import Scores
+from memot_jax.terminal import console, progress_bar
+
+_VALIDATION_SCORES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
+
+
+class Monitor(contextlib.ExitStack):
+    """Reports the mean of each scalar every `period` steps."""
+
+    def __init__(self, folder: Path, steps: range, period: int) -> None:
+        super().__init__()
+        self._steps, self._period = steps, period
+        # The purge hides what an interrupted sitting logged after its last checkpoint.
+        self._writer = self.enter_context(SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1))
+        self._bar = self.enter_context(progress_bar())
+        self._task = self._bar.add_task("compiling", total=steps.stop, completed=steps.start)
+        self._window: list[Mapping[str, float]] = []
+        self._since = time.monotonic()
+
+    def stepped(self, step: int, scalars: Mapping[str, float]) -> None:
+        """Record that `step` updates are done."""
+        self._window.append(scalars)
+        self._bar.update(self._task, completed=step, description=f"loss {scalars['loss']:7.3f}")
+        if step % self._period and step not in (self._steps.start + 1, self._steps.stop):
+            return
+        means = {name: float(np.mean([past[name] for past in self._window])) for name in scalars}
+        means["seconds_per_step"] = (time.monotonic() - self._since) / len(self._window)
+        self._write(step, means)
+        console.print(
+            f"step {step}/{self._steps.stop}  loss {means['loss']:.3f}  clip {scalars['clip_length']:.0f} frames  "
+            f"{means['seconds_per_step']:.3g} s/step"
+        )
+        self._window, self._since = [], time.monotonic()
+
+    def validating(self) -> None:
+        """Say why the bar stands still."""
+        self._bar.update(self._task, description="validating")
+
+    def validated(self, step: int, scores: Scores) -> None:
+        """Record the validation scores."""
+        self._write(step, {f"validation/{name}": scores[name] for name in _VALIDATION_SCORES})
+        console.print(f"step {step}  validation  " + "  ".join(f"{n} {scores[n]:.1f}" for n in _VALIDATION_SCORES))
+        self._since = time.monotonic()
+
+    def _write(self, step: int, scalars: Mapping[str, float]) -> None:
+        for name, value in scalars.items():
+            self._writer.add_scalar(name, value, step)
+        self._writer.flush()

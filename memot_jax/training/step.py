@@ -1,0 +1,86 @@
+"""The optimiser and the data-parallel train step. They import only JAX, Flax and Optax."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct, traverse_util
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from jax import Array
+
+    from memot_jax.models.protocol import Model, Params
+    from memot_jax.training.schedule import Schedule
+
+
+@struct.dataclass
+class TrainState:
+    """All that a run needs to go on, besides its step."""
+
+    params: Params
+    optimizer: optax.OptState
+
+
+class Stepper:
+    """AdamW on the mean loss of a batch of clips, which is split over all local devices."""
+
+    def __init__(self, model: Model, schedule: Schedule) -> None:
+        self._model, self._schedule = model, schedule
+        config = schedule.config
+        # On one long vector, so that the update is a few kernels rather than a few for every parameter.
+        self._adamw = optax.flatten(
+            optax.chain(
+                optax.clip_by_global_norm(config.clip_norm),
+                optax.scale_by_adam(),
+                optax.add_decayed_weights(config.weight_decay),
+            )
+        )
+        self._mesh: Mesh = jax.make_mesh((jax.device_count(),), ("clips",), (AxisType.Auto,))
+        self.replicated = NamedSharding(self._mesh, PartitionSpec())
+        split = NamedSharding(self._mesh, PartitionSpec("clips"))
+        self.start = jax.jit(self._start, out_shardings=self.replicated)
+        self.step = jax.jit(
+            self._step,
+            in_shardings=(self.replicated, split, self.replicated),
+            out_shardings=self.replicated,
+            donate_argnums=0,
+        )
+
+    def _start(self, params: Params) -> TrainState:
+        return TrainState(params, self._adamw.init(params))
+
+    def _step(self, state: TrainState, batch: Mapping[str, Array], step: Array) -> tuple[TrainState, dict[str, Array]]:
+        """One update. If the gradient is not finite, the state stays as it was."""
+        key = jax.random.fold_in(jax.random.key(self._schedule.config.seed), step)
+        (loss, parts), grads = jax.shard_map(
+            self._gradient,
+            mesh=self._mesh,
+            in_specs=(PartitionSpec(), PartitionSpec("clips"), PartitionSpec("clips")),
+            out_specs=PartitionSpec(),
+            check_vma=False,
+        )(state.params, batch, jax.random.split(key, len(jax.tree.leaves(batch)[0])))
+
+        rate = self._schedule.learning_rate(step)
+        directions, optimizer = self._adamw.update(grads, state.optimizer, state.params)
+        updates = traverse_util.path_aware_map(
+            lambda path, direction: -rate * self._model.learning_rate_scale(path) * direction, directions
+        )
+        norm = jnp.linalg.norm(jnp.concatenate([x.ravel() for x in jax.tree.leaves(grads)]))
+        moved = TrainState(optax.apply_updates(state.params, updates), optimizer)
+        state = jax.tree.map(lambda new, old: jnp.where(jnp.isfinite(norm), new, old), moved, state)
+        scalars = {f"loss/{name}": value for name, value in parts.items()}
+        return state, {"loss": loss, **scalars, "gradient_norm": norm, "learning_rate": rate}
+
+    def _gradient(
+        self, params: Params, clips: Mapping[str, Array], keys: Array
+    ) -> tuple[tuple[Array, dict[str, Array]], Params]:
+        def mean_loss(params: Params) -> tuple[Array, dict[str, Array]]:
+            return jax.tree.map(jnp.mean, jax.vmap(self._model.loss, (None, 0, 0))(params, clips, keys))
+
+        return jax.lax.pmean(jax.value_and_grad(mean_loss, has_aux=True)(params), "clips")
