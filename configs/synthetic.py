@@ -31,7 +31,8 @@ def get_config() -> ConfigDict:
 
     train = config.train
     train.epochs, train.steps_per_epoch, train.clips_per_device = 25, 100, 2
-    train.learning_rate, train.warmup_steps, train.decay, train.decay_epoch = 2e-3, 100, "linear", 15
+    train.optimizer, train.learning_rate = "muon", 3e-3  # in so few steps, it gets much further than AdamW
+    train.warmup_steps, train.decay, train.decay_epoch = 100, "linear", 15
     # One length, as each costs a compilation; and long enough to hold a whole occlusion.
     train.first_clip_length = train.max_clip_length = 8
     train.log_every, train.save_every, train.validate_every = 250, 1000, 1000

@@ -16,6 +16,7 @@ class TrainConfig:
     clips_per_device: int = 1
     seed: int = 0
 
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = 2e-4
     warmup_steps: int = 0
     decay: Literal["step", "linear"] = "step"  # to a tenth at `decay_epoch`; or from there, evenly, to the last epoch

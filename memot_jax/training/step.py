@@ -1,4 +1,4 @@
-"""The optimiser and the data-parallel train step. They import only JAX, Flax and Optax."""
+"""The data-parallel train step. It imports only JAX, Flax and Optax."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct, traverse_util
+from flax import struct
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from memot_jax.training.optimizer import build_optimizer
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -28,19 +30,11 @@ class TrainState:
 
 
 class Stepper:
-    """AdamW on the mean loss of a batch of clips, which is split over all local devices."""
+    """Descends the mean loss of a batch of clips, which is split over all local devices."""
 
     def __init__(self, model: Model, schedule: Schedule) -> None:
         self._model, self._schedule = model, schedule
-        config = schedule.config
-        # On one long vector, so that the update is a few kernels rather than a few for every parameter.
-        self._adamw = optax.flatten(
-            optax.chain(
-                optax.clip_by_global_norm(config.clip_norm),
-                optax.scale_by_adam(),
-                optax.add_decayed_weights(config.weight_decay),
-            )
-        )
+        self._optimizer = build_optimizer(model, schedule.config)
         self._mesh: Mesh = jax.make_mesh((jax.device_count(),), ("clips",), (AxisType.Auto,))
         self.replicated = NamedSharding(self._mesh, PartitionSpec())
         split = NamedSharding(self._mesh, PartitionSpec("clips"))
@@ -53,7 +47,7 @@ class Stepper:
         )
 
     def _start(self, params: Params) -> TrainState:
-        return TrainState(params, self._adamw.init(params))
+        return TrainState(params, self._optimizer.init(params))
 
     def _step(self, state: TrainState, batch: Mapping[str, Array], step: Array) -> tuple[TrainState, dict[str, Array]]:
         """One update. If the gradient is not finite, the state stays as it was."""
@@ -67,10 +61,8 @@ class Stepper:
         )(state.params, batch, jax.random.split(key, len(jax.tree.leaves(batch)[0])))
 
         rate = self._schedule.learning_rate(step)
-        directions, optimizer = self._adamw.update(grads, state.optimizer, state.params)
-        updates = traverse_util.path_aware_map(
-            lambda path, direction: -rate * self._model.learning_rate_scale(path) * direction, directions
-        )
+        directions, optimizer = self._optimizer.update(grads, state.optimizer, state.params)
+        updates = optax.tree.scale(rate, directions)
         norm = jnp.linalg.norm(jnp.concatenate([x.ravel() for x in jax.tree.leaves(grads)]))
         moved = TrainState(optax.apply_updates(state.params, updates), optimizer)
         state = jax.tree.map(lambda new, old: jnp.where(jnp.isfinite(norm), new, old), moved, state)

@@ -1,0 +1,50 @@
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from memot_jax.cli import main
+
+# The commands would otherwise keep compiled programs in the user's home.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "xla"))
+
+
+@pytest.fixture
+def memot(capsys):
+    """Runs the command line. A success returns its output; a failure, which must be asked for, its one line."""
+
+    def run(*words, fails=False):
+        capsys.readouterr()
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert status == fails, err
+        if fails:
+            assert len(err.splitlines()) == 1, err
+            return err
+        return json.loads(out) if "--json" in words else out + err
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def benchmarks():
+    """The folder of real data; docs/development.md describes it."""
+    return Path(os.environ["MEMOT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A workdir of the tiny model, in which every proposal of every frame is born and lives on."""
+    from memot_jax.training.checkpoints import Saver
+    from memot_jax.training.step import TrainState
+    from memot_jax.weights.workdir import write_config
+    from tests import tiny
+
+    folder = tmp_path_factory.mktemp("tiny_run")
+    config = tiny.model(birth_threshold=0.0, track_threshold=0.0, capacity=24).config
+    write_config(folder, {"architecture": "memot", "model": dataclasses.asdict(config)})
+    with Saver(folder) as saver:
+        saver.save(1, TrainState(tiny.params(), {"count": 0}))
+    return folder

@@ -1,0 +1,29 @@
+import jax
+import numpy as np
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+from memot_jax.ops import assign
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (20, 20), (15, 6), (1, 1)])
+@pytest.mark.parametrize("scale", [0.01, 1, 1000])
+def test_masked_assignment_is_as_cheap_as_scipys(shape, scale):
+    rng = np.random.default_rng(0)
+    costs = (scale * rng.normal(size=(32, *shape))).astype(np.float32)
+    masks = rng.random((32, shape[0])) < rng.random((32, 1))
+    for cost, valid, columns in zip(costs, masks, np.asarray(jax.jit(jax.vmap(assign))(costs, masks)), strict=True):
+        best = cost[valid][linear_sum_assignment(cost[valid])]
+        rows = np.flatnonzero(columns >= 0)
+        assert valid[rows].all()
+        assert len(set(columns[rows])) == len(rows) == len(best)
+        assert cost[rows, columns[rows]].sum() == pytest.approx(best.sum(), abs=1e-4 * scale)
+
+
+def test_assignment_gives_up_the_cheapest_pair_for_a_cheaper_whole():
+    cost = np.array([[1.0, 2.0], [np.nan, np.inf], [2.0, 9.0]])
+    assert assign(cost, np.array([True, False, True])).tolist() == [1, -1, 0]
+
+
+def test_assignment_ends_when_every_cost_is_nan():
+    assert sorted(assign(np.full((3, 3), np.nan), np.ones(3, bool)).tolist()) == [0, 1, 2]

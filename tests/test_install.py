@@ -1,0 +1,39 @@
+"""The package as users install it, used from outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_an_installed_copy_trains_tracks_and_evaluates(form, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def run(*words):
+        return subprocess.run(
+            words, cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    package = f"git+{CHECKOUT.as_uri()}"  # the last commit
+    if form == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", "dist", CHECKOUT)
+        (package,) = (tmp_path / "dist").glob("*.whl")
+    run(sys.executable, "-m", "venv", "venv")
+    python, memot = tmp_path / "venv/bin/python", tmp_path / "venv/bin/memot"
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", package)
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/configs"))
+
+    run(python, "-m", "data_pipelines.synthetic", "scenes", "--scenes", "1")
+    # From folders, so that TFDS's own needs are tried too.
+    folders = "--config.data.kind=motchallenge", "--config.data.root=scenes", "--config.data.cache=cache"
+    run(python, "-m", "memot_jax.train", "--config=synthetic", "--config.train.steps=500", *folders)
+    run(memot, "track", "scenes", "--model", "runs/synthetic", "--out", "out", "--video")
+    assert (tmp_path / "out" / "synthetic-test-01.mp4").stat().st_size > 10_000
+    assert json.loads(run(memot, "evaluate", "scenes", "out", "--json"))["combined"]["DetA"] > 25
