@@ -12,7 +12,7 @@ class DataConfig:
     root: str = ""  # the download as it unpacks, a folder of sequences, or one sequence
     split: str = "train"  # the folders under `root` whose names start with this, where there are any
     span: tuple[float, float] = (0.0, 1.0)  # the part of each video to train on
-    exclude: tuple[str, ...] = ()  # videos to leave out of training and validation, such as MOT17-05
+    exclude: tuple[str, ...] = ()  # training videos to leave out, such as MOT17-05; validation skips them too
     crowdhuman: str = ""  # the folder with annotation_val.odgt and Images/; empty for none
     cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go
 

@@ -1,6 +1,7 @@
 """Labelled frames as TFDS records: the schema that the builders share, and random access to the result."""
 
 import abc
+import contextlib
 import dataclasses
 import hashlib
 import io
@@ -34,7 +35,7 @@ class FrameOnDisk:
         return {name: getattr(self, name).astype(dtype).ravel() for name, dtype in _LABEL_TYPES.items()}
 
 
-class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[misc,call-arg]
+class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """One record a frame, in video order. Images are stored as they came, so TensorFlow is not needed.
 
     The folder is named by a digest of the labels and of the files' sizes and times, so edited data is
@@ -59,9 +60,12 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def footage(self) -> "RecordFootage":
         """Prepare the records, unless they are there already, and open them."""
+        if not self.is_prepared():
+            print(f"Preparing {sum(map(len, self.videos)):,} frames in {self.data_dir}", file=sys.stderr)
         if not sys.stderr.isatty():
             tfds.disable_progress_bar()
-        self.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+        with contextlib.redirect_stdout(io.StringIO()):  # TFDS would announce a download, and there is none
+            self.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
         return RecordFootage(self)
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -75,8 +79,10 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         return {"train": self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for key, frame in enumerate(itertools.chain.from_iterable(self.videos)):
-            yield key, {"image": frame.file.read_bytes(), **frame.labels()}
+        # TFDS sorts by key, in buckets that divide 128 bits. Counting from 0 would put all in one, and in memory.
+        spacing = 2**128 // sum(map(len, self.videos))
+        for number, frame in enumerate(itertools.chain.from_iterable(self.videos)):
+            yield number * spacing, {"image": frame.file.read_bytes(), **frame.labels()}
 
 
 class RecordFootage:

@@ -23,7 +23,15 @@ class Excerpt:
 
 def training_excerpts(config: DataConfig) -> list[Excerpt]:
     """The videos to train on."""
-    return excerpts(config.root, config.split, config.span, config.exclude, option="root")
+    chosen = excerpts(config.root, config.split, config.span, config.exclude, option="root")
+    names = {
+        name
+        for s in find_sequences(Path(config.root).expanduser(), config.split)
+        for name in (s.name, video_name(s.name))
+    }
+    if unknown := sorted(set(config.exclude) - names):
+        raise InputError(f"{config.root}: no video named {unknown[0]} to exclude")
+    return chosen
 
 
 def validation_excerpts(config: DataConfig) -> list[Excerpt]:

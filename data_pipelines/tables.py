@@ -106,9 +106,11 @@ def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.nd
 
 
 def _positional_names(values: np.ndarray) -> list[str]:
-    """MOT15's ten columns end in world coordinates, or in -1. Only a class is followed by two -1s."""
-    world = values.shape[1] >= 10 and (values[:, 8:10] != -1).any()
-    return _POSITIONAL[:7] if world else _POSITIONAL
+    """MOT15's ten columns end in world coordinates, which cannot pass for a class and a visibility."""
+    if values.shape[1] < 10:
+        return _POSITIONAL
+    world = (values[:, 7] % 1 != 0) | (values[:, 7] < NO_CLASS) | (np.abs(values[:, 8]) > 1)
+    return _POSITIONAL[:7] if world.any() else _POSITIONAL
 
 
 def _header(path: Path, number: int, line: str) -> list[str] | None:

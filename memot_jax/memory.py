@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -67,15 +68,16 @@ class Memory:
         def shift(history: Array, now: Array) -> Array:
             return jnp.roll(history, 1, axis=1).at[:, 0].set(now)
 
-        return self.replace(
+        return dataclasses.replace(
+            self,
             states=jax.tree.map(lambda history, now: shift(history, _where(seen, now, 0)), self.states, states),
             seen=shift(self.seen, seen),
         )
 
     def end(self, slots: Bool[Array, " N"]) -> Memory:
         """Forget these tracks."""
-        return self.replace(
-            states=jax.tree.map(lambda x: _where(slots, 0, x), self.states), seen=self.seen & ~slots[:, None]
+        return dataclasses.replace(
+            self, states=jax.tree.map(lambda x: _where(slots, 0, x), self.states), seen=self.seen & ~slots[:, None]
         )
 
     def admit(

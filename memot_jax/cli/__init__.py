@@ -18,14 +18,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    arguments, arguments.overrides = parser.parse_known_args(argv)
-    if arguments.overrides and arguments.command != "train":
-        parser.error(f"unrecognized arguments: {' '.join(arguments.overrides)}")
+    arguments, others = parser.parse_known_args(argv)
+    arguments.overrides = others
+    if others and arguments.command != "train":
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
         arguments.run(arguments)
     except (InputError, OSError) as error:
         # The first line only: grain adds lines of its own to an error that passes through it.
-        print(f"memot {arguments.command}: {str(error).partition(chr(10))[0]}", file=sys.stderr)
+        print(f"memot {arguments.command}:", str(error).partition("\n")[0], file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(f"memot {arguments.command}: interrupted", file=sys.stderr)

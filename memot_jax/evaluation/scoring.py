@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from data_pipelines.benchmarks import Rule, rule_for
+from data_pipelines.errors import InputError
 from data_pipelines.tables import NO_CLASS, Table
 from memot_jax.evaluation import clear, hota, identity
 from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Counts, Overlaps
@@ -26,26 +27,42 @@ class Report:
 
 def evaluate(sequences: Iterable[tuple[str, Table, Table]], rule: Rule | None = None) -> Report:
     """Score each (name, labels, results). Without a `rule`, each name chooses its benchmark's."""
+    ruled = [(name, labels, results, rule or rule_for(name)) for name, labels, results in sequences]
+    rules = sorted({chosen.description for *_, chosen in ruled})
+    own = [(labels[chosen.targets(labels)], results) for _, labels, results, chosen in ruled if chosen.has_classes]
+    labelled, found = ({kind for pair in own for kind in np.unique(pair[side].classes).tolist()} for side in (0, 1))
+    kinds = _separate_classes(labelled, found)
+    if len(labelled) > 1 and not kinds:
+        rules.append("some rows name no class, so all classes are scored as one")
+
     by_sequence: dict[str, list[Counts]] = {}
     by_class: dict[int, list[Counts]] = collections.defaultdict(list)
-    rules = set()
-    for name, labels, results in sequences:
-        chosen = rule or rule_for(name)
-        rules.add(chosen.description)
-        overlaps = _scored_part(Overlaps.of(labels, results), chosen)
-        parts = _split_classes(overlaps) if chosen.has_classes else {NO_CLASS: overlaps}
-        if NO_CLASS in parts and chosen.has_classes and len(results) and len(np.unique(overlaps.labels.classes)) > 1:
-            rules.add("the results name no classes, so all classes are scored as one")
-        by_sequence[name] = [_count(part) for part in parts.values()]
-        for kind, counts in zip(parts, by_sequence[name], strict=True):
-            by_class[kind].append(counts)
-    several = len(by_class) > 1 and NO_CLASS not in by_class
+    for name, labels, results, chosen in ruled:
+        whole = _scored_part(Overlaps.of(labels, results), chosen)
+        if kinds and chosen.has_classes:
+            for kind in kinds:
+                by_class[kind].append(_count(whole.keep(whole.labels.classes == kind, whole.results.classes == kind)))
+            by_sequence[name] = [by_class[kind][-1] for kind in kinds]
+        else:
+            by_sequence[name] = [_count(whole)]
     return Report(
         combined=_pool([counts for parts in by_sequence.values() for counts in parts]),
         sequences={name: _pool(parts) for name, parts in by_sequence.items()},
-        classes={kind: _pool(by_class[kind]) for kind in sorted(by_class)} if several else {},
-        rules=sorted(rules),
+        classes={kind: _pool(parts) for kind, parts in by_class.items()},
+        rules=rules,
     )
+
+
+def _separate_classes(labelled: set[int], found: set[int]) -> list[int]:
+    """The classes to score one by one. None if a side names no class, or if neither has more than one."""
+    if NO_CLASS in labelled | found or max(len(labelled), len(found)) < 2:
+        return []
+    if labelled and 0 in found - labelled:
+        raise InputError(
+            f"the results number classes from 0 ({sorted(found)}) and the labels do not ({sorted(labelled)}); "
+            "renumber one of them, or ignore classes with --rule mot15"
+        )
+    return sorted(labelled | found)
 
 
 def _scored_part(overlaps: Overlaps, rule: Rule) -> Overlaps:
@@ -58,20 +75,11 @@ def _scored_part(overlaps: Overlaps, rule: Rule) -> Overlaps:
     return overlaps.keep(rule.targets(overlaps.labels), kept)
 
 
-def _split_classes(overlaps: Overlaps) -> dict[int, Overlaps]:
-    """One part for each class, or a single part if either side names none."""
-    labels, results = overlaps.labels.classes, overlaps.results.classes
-    kinds = np.union1d(labels, results).tolist()
-    if not kinds or NO_CLASS in kinds:
-        return {NO_CLASS: overlaps}
-    return {kind: overlaps.keep(labels == kind, results == kind) for kind in kinds}
-
-
 def _count(overlaps: Overlaps) -> Counts:
     sizes: Counts = {"labels": len(overlaps.labels), "results": len(overlaps.results)}
     return sizes | hota.count(overlaps) | clear.count(overlaps) | identity.count(overlaps)
 
 
 def _pool(parts: list[Counts]) -> Scores:
-    total: Counts = {name: np.sum([counts[name] for counts in parts], axis=0) for name in parts[0]}
+    total: Counts = {name: sum(counts[name] for counts in parts) for name in parts[0]}
     return hota.scores(total) | clear.scores(total) | identity.scores(total)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
@@ -81,7 +82,7 @@ class EncoderLayer(nn.Module):
         x = pyramid.features
         x += DeformableAttention(self.heads, self.points, name="sampling")(x + position, centres, pyramid)
         x = LayerNorm(name="sampling_norm")(x)
-        return pyramid.replace(features=FeedForward(self.hidden, name="feed_forward")(x))
+        return dataclasses.replace(pyramid, features=FeedForward(self.hidden, name="feed_forward")(x))
 
 
 class DecoderLayer(nn.Module):

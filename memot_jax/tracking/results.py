@@ -63,7 +63,10 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
                     writer.write(overlay.draw(frame.image, tracks.ids, tracks.boxes))
                 frames = frame.number
                 ids.update(tracks.ids.tolist())
+        except KeyboardInterrupt:
+            console.print(f"The tracks to frame {frames} are in {partial_name(text_path)}")
+            raise
         except InputError as error:
             raise InputError(f"{error}; the tracks to frame {frames} are in {partial_name(text_path)}") from error
-    found = f"{len(ids)} tracks" if ids else "no tracks (no score reached the birth threshold)"
+    found = f"{len(ids)} tracks" if ids else "no tracks (no score of a wanted class reached the birth threshold)"
     return f"{frames} frames, {found}, {frames / (time.monotonic() - began):.1f} frames/s"

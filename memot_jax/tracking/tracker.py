@@ -63,10 +63,13 @@ class Tracker:
             raise InputError(f"an image is uint8 [H, W, 3] in RGB order, not {pixels.dtype} {list(pixels.shape)}")
         canvas, size = fit(Image.fromarray(pixels), self._trained.model.image_size)
         out = self._advance({"image": canvas, "size": size})
-        slots = np.flatnonzero(out.visible & self._wanted[out.classes])
-        slots = slots[np.argsort(out.ids[slots])]
-        boxes = out.boxes[slots] * np.tile(np.float32(pixels.shape[1::-1]), 2)
-        return Tracks(out.ids[slots], boxes, out.scores[slots], out.classes[slots], np.full(len(slots), -1))
+        visible, ids, boxes, scores, classes = map(
+            np.asarray, (out.visible, out.ids, out.boxes, out.scores, out.classes)
+        )
+        slots = np.flatnonzero(visible & self._wanted[classes])
+        slots = slots[np.argsort(ids[slots])]
+        scale = np.array(pixels.shape[1::-1] * 2, np.float32)
+        return Tracks(ids[slots], boxes[slots] * scale, scores[slots], classes[slots], np.full(len(slots), -1))
 
     def label_classes(self, classes: np.ndarray) -> np.ndarray:
         """`Tracks.classes` as MOTChallenge files number them: from 1, or -1 if the model has only one."""
@@ -83,8 +86,7 @@ class Tracker:
                 break
             self._state = self._state.grow(min(2 * state.capacity, MAX_CAPACITY))
         self._state = state
-        host: Outputs = jax.device_get(outputs)
-        return host
+        return outputs
 
     def _place(self, state: Memory) -> Memory:
         """Put a state where the step's results will be, or the second frame would compile the step again."""

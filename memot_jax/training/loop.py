@@ -40,9 +40,8 @@ def train(experiment: Experiment, folder: Path) -> None:
     if not steps:
         console.print(f"{folder} is already trained to step {first}; --config.train.steps=N takes it further.")
         return
-    console.print(
-        f"{len(clips):,} frames, {batch_size} clip(s) a step, on {jax.device_count()} {jax.default_backend()} device(s)."
-    )
+    devices = f"{jax.device_count()} {jax.default_backend().upper()} device(s)"
+    console.print(f"Training on {len(clips):,} frames, {batch_size} clip(s) a step, with {devices}.")
     if data.validates_on_training_frames():
         console.print("The validation frames are trained on too, so their scores will flatter the model.")
     console.print(origin)

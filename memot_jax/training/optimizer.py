@@ -20,6 +20,7 @@ def build_optimizer(model: Model, config: TrainConfig) -> optax.GradientTransfor
         descent = optax.flatten(optax.chain(clip, optax.adamw(1.0, weight_decay=decay)))
 
     def share(updates: Params, _: Params | None) -> Params:
-        return dict(traverse_util.path_aware_map(lambda path, x: model.learning_rate_scale(path) * x, updates))
+        flat = traverse_util.flatten_dict(updates)
+        return dict(traverse_util.unflatten_dict({path: model.learning_rate_scale(path) * flat[path] for path in flat}))
 
     return optax.chain(descent, optax.stateless(share))

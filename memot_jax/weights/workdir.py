@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
-from data_pipelines.errors import InputError
 from data_pipelines.atomic import replacing
+from data_pipelines.errors import InputError
 from memot_jax.memory import Memory
 from memot_jax.models.protocol import Model, Outputs, Params
 from memot_jax.models.registry import MODELS

@@ -100,6 +100,18 @@ def test_a_users_second_class_is_trained_on_or_refused_but_never_dropped(tmp_pat
         records(config, tmp_path, classes=1)
 
 
+def test_a_lone_class_may_have_any_number_but_no_labels_at_all_is_refused(tmp_path):
+    config = DataConfig(root=str(write_sequence(tmp_path / "yard", walker(kind=3))))
+    assert records(config, tmp_path).frame(0, 0).classes.tolist() == [0]
+    with pytest.raises(InputError, match="no labels to train on"):
+        records(DataConfig(root=str(write_sequence(tmp_path / "lane", walker(mark=0)))), tmp_path)
+
+
+def test_a_misspelt_exclusion_is_refused_rather_than_trained_on(mot17):
+    with pytest.raises(InputError, match="no video named MOT17-4 to exclude"):
+        splits.training_excerpts(dataclasses.replace(mot17, exclude=("MOT17-4",)))
+
+
 def test_crowdhuman_keeps_full_bodies_and_drops_masks_and_ignored_people(crowdhuman, tmp_path):
     frame = CrowdHuman(crowdhuman, tmp_path / "cache").footage().frame(0, 0)
     assert (frame.boxes.tolist(), frame.visibility.tolist()) == ([[20, 10, 40, 30]], [0.25])

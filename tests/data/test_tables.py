@@ -38,6 +38,7 @@ def test_columns_are_read_as_motchallenge_defines_them(read):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", ",\n\n,,,\n"),
         CLEAN.replace("2,0,11", "2.0e+00,0.0,11"),
+        CLEAN.replace("\n", ",-1\n"),
         HEADER + CLEAN,
         "2024 labels, checked\n\n" + HEADER.upper() + CLEAN,
         "Street labels\n" + CLEAN,

@@ -38,6 +38,12 @@ def test_results_without_classes_are_scored_as_one_class_and_the_table_says_so(m
     assert "all classes are scored as one" in table
 
 
+def test_a_tracker_that_counts_classes_from_zero_is_scored_right_or_refused(memot, files):
+    assert memot("evaluate", *files("dancetrack0001", walker(), walker(kind=0)), "--json")["combined"]["MOTA"] == 100
+    two = files("yard", walker() + walker(identity=2, kind=2, top=50), walker(kind=0) + walker(identity=2, top=50))
+    assert "number classes from 0" in memot("evaluate", *two, fails=True)
+
+
 def test_every_way_of_naming_the_files_gives_the_benchmarks_rule(memot, files, tmp_path):
     labels, results = walker() + walker(identity=2, mark=0, kind=8, top=50), walker() + walker(identity=2, top=50)
     sequence, folder = files("MOT17-02-SDP", labels, results)

@@ -5,9 +5,25 @@ import re
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 import memot_jax
+from data_pipelines.motchallenge import MotChallenge
+from data_pipelines.splits import excerpts
 from memot_jax.weights.pretrained import import_weights
+
+
+@pytest.mark.real_data
+def test_records_keep_their_order_across_shards(benchmarks, tmp_path):
+    videos = excerpts(str(benchmarks / "MOT17"), "train", (0, 0.4), exclude=("MOT17-05", "MOT17-10", "MOT17-13"))
+    footage = MotChallenge(videos, 1, tmp_path).footage()
+    assert footage.lengths == [240, 420, 210, 360]
+    assert len(list(tmp_path.rglob("*.array_record-*"))) > 1
+    for number, video in enumerate(videos):
+        for index in 0, 101, footage.lengths[number] - 1:
+            frame, rows = footage.frame(number, index), video.labels.between(index + 1, index + 1)
+            assert frame.image.tobytes() == Image.open(video.images[index + 1]).tobytes()
+            assert frame.boxes.tolist() == rows.boxes[(rows.classes == 1) & (rows.scores == 1)].tolist()
 
 
 @pytest.mark.real_data

@@ -1,8 +1,11 @@
+import json
+import os
 import subprocess
 import sys
 
 import jax
 import numpy as np
+import pytest
 
 from memot_jax.training.config import TrainConfig
 from memot_jax.training.schedule import Schedule
@@ -25,7 +28,33 @@ def test_steps_lower_the_loss_and_a_non_finite_one_changes_nothing():
     jax.tree.map(np.testing.assert_array_equal, state, before)
 
 
+def first_step():
+    """The scalars of one step on two clips, which hold different numbers of objects."""
+    batch = [tiny.clip(ids, seed) for seed, ids in enumerate([[[0, 1], [1, 0]], [[0, -1], [-1, -1]]])]
+    stepper = Stepper(tiny.model(), Schedule(TrainConfig(), steps_per_epoch=100))
+    _, scalars = stepper.step(stepper.start(tiny.params()), jax.tree.map(lambda *x: np.stack(x), *batch), 0)
+    return {name: float(value) for name, value in scalars.items()}
+
+
+def test_two_devices_give_the_loss_and_gradient_norm_of_one():
+    code = "import jax, json; from tests.training.test_step import first_step\n"
+    code += "assert jax.device_count() == 2; print(json.dumps(first_step()))"
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    two = subprocess.run([sys.executable, "-c", code], env=environment, check=True, stdout=subprocess.PIPE)
+    assert json.loads(two.stdout) == pytest.approx(first_step(), rel=1e-4)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_gradient_lowers_for_accelerators_with_their_own_convolutions_and_no_host_callback(platform):
+    gradient = jax.jit(jax.grad(tiny.model(rematerialize=True).loss, has_aux=True))
+    traced = gradient.trace(tiny.params(), tiny.clip([[0, 1], [1, 0]]), jax.random.key(0))
+    text, on_cpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in (platform, "cpu"))
+    assert "callback" not in text
+    assert text.count("stablehlo.convolution") > on_cpu.count("stablehlo.convolution")
+
+
 def test_the_models_and_the_train_step_import_on_a_bare_accelerator_image():
-    absent = "av PIL grain tensorflow_datasets ml_collections orbax jaxtyping huggingface_hub data_pipelines".split()
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import memot_jax.models.registry, memot_jax.training.step"
+    absent = "av PIL grain tensorflow_datasets ml_collections orbax jaxtyping huggingface_hub data_pipelines"
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent.split()}))\n"
+    code += "import memot_jax.models.registry, memot_jax.training.step"
     subprocess.run([sys.executable, "-c", code], check=True)

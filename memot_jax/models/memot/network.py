@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
@@ -90,6 +91,6 @@ def remember(
     q = decoded.proposals
     boxes, seen = jax.lax.stop_gradient(decoded.predictions.boxes[-1]), present[q:]
     notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.notes.box), dmat=decoded.dmat[q:])
-    memory = memory.push(decoded.embeddings[q:], seen).replace(notes=notes)
+    memory = dataclasses.replace(memory.push(decoded.embeddings[q:], seen), notes=notes)
     memory, source = memory.admit(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
     return memory, jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))
