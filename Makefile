@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 	$(BIN)/python -m data_pipelines.synthetic $(DEMO)/scenes
 	$(BIN)/memot track $(DEMO)/scenes --model $(DEMO)/model --out $(DEMO)/tracks --video
 	$(BIN)/memot evaluate $(DEMO)/scenes $(DEMO)/tracks
-	@echo "Watch $(DEMO)/tracks/synthetic-test-01.mp4"
+	@echo "The videos are in $(DEMO)/tracks"
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest

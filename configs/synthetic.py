@@ -20,7 +20,7 @@ def get_config() -> ConfigDict:
     model.classes, model.image_size = ("shape",), (72, 96)
     detector.backbone, detector.dim, detector.hidden, detector.heads = "small", 64, 128, 4
     detector.levels, detector.points, detector.proposals = 2, 2, 16
-    detector.encoder_layers, detector.decoder_layers = 0, 1
+    detector.encoder_layers, detector.decoder_layers = 0, 1  # plain shapes need no image encoder
     model.memory_encoder_layers, model.memory_decoder_layers = 1, 2
     model.capacity, model.long_term, model.rematerialize = 12, 16, False
     model.loss.focal_alpha = 0.5

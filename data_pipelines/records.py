@@ -60,7 +60,7 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def footage(self) -> "RecordFootage":
         """Prepare the records, unless they are there already, and open them."""
-        if not self.is_prepared():
+        if not Path(self.data_dir).exists():
             print(f"Preparing {sum(map(len, self.videos)):,} frames in {self.data_dir}", file=sys.stderr)
         if not sys.stderr.isatty():
             tfds.disable_progress_bar()

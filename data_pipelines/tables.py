@@ -24,7 +24,8 @@ _COLUMNS = {  # in the format's order, with the names that a header may give eac
     "bottom": "bottom y2 ymax",
 }
 _POSITIONAL = list(_COLUMNS)[:9]
-_DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*[\s,;"]+[-+]?[\d.]')
+# A number, and then another one or five more columns. "2024 labels, checked" is a title.
+_DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*([\s,;"]+[-+]?[\d.]|"?([,;\t][^,;\t]+){5})')
 _PADDING = ' \t,;"'
 
 

@@ -86,6 +86,11 @@ def test_a_first_row_that_could_be_misread_is_refused(read, text):
         read(text)
 
 
+def test_a_first_row_with_a_bad_id_is_not_taken_for_a_header(read):
+    with pytest.raises(InputError, match="row 1: a value is NaN"):
+        read("1,NaN,5,5,2,2\n")
+
+
 def test_results_are_written_as_ten_columns_of_left_top_width_height():
     text = format_results(3, np.array([8]), np.array([[-1.5, 2, 10, 22.25]]), np.array([0.75]), np.array([NO_CLASS]))
     assert text == "3,8,-1.50,2.00,11.50,20.25,0.7500,-1,-1,-1\n"

@@ -76,7 +76,7 @@ def test_track_video_numbers_and_times_the_frames(tiny_run, tmp_path):
 def test_a_damaged_run_or_a_newer_format_is_refused_in_words(tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "run")
     shutil.rmtree(folder / "checkpoints" / "1" / "params" / "ocdbt.process_0")
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match=r"damaged.*no data for"):
         memot_jax.load(folder)
     (folder / "config.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="format 99 is newer"):
