@@ -66,6 +66,15 @@ def test_a_dropped_track_is_born_again_and_false_tracks_follow_nothing():
     assert memory.evictions == 0
 
 
+def test_box_noise_reaches_the_decoder_but_does_not_pile_up_in_a_hidden_tracks_memory():
+    clip = tiny.clip([[5], [-1], [-1]])
+    (calm, before), (shaken, after) = (
+        scan(clip, loss=dataclasses.replace(tiny.NO_NOISE, box_noise=s)) for s in (0, 0.5)
+    )
+    assert abs(after.tracking["objectness"][1] - before.tracking["objectness"][1]) > 1e-4
+    np.testing.assert_allclose(shaken.notes.box[0], calm.notes.box[0], atol=1e-5)
+
+
 def test_in_training_a_full_memory_gives_a_hidden_objects_slot_to_a_new_one_and_none_to_false_tracks():
     noise = LossConfig(drop_rate=0.0, false_track_rate=1.0)
     memory, records = scan(tiny.clip([[1, 2, -1], [2, 3, -1], [2, 3, 4]]), capacity=2, loss=noise)

@@ -12,7 +12,7 @@ from memot_jax.models.memot import LossConfig
 from tests import tiny
 
 IDS = [[0, 1, -1], [1, 2, 0], [-1, -1, -1], [2, -1, 0]]  # 1 leaves, 2 enters, and the third frame is empty
-NOISY = LossConfig(drop_rate=0.2, false_track_rate=0.5)
+NOISY = LossConfig(drop_rate=0.2, false_track_rate=0.5, box_noise=0.1)
 
 
 @functools.cache

@@ -17,6 +17,7 @@ class LossConfig:
     focal_alpha: float = 0.25  # the weight of positives; raising it raises all scores
     drop_rate: float = 0.1  # each frame, the chance that a track is forgotten and must be born again
     false_track_rate: float = 0.3  # false tracks inserted each frame, for every visible object
+    box_noise: float = 0.0  # the spread of the error put on a track's last box, in shares of its size
 
 
 @dataclasses.dataclass(frozen=True)

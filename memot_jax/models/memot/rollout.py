@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot import loss, targets
 from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
 from memot_jax.models.memot.targets import NOTHING, Labels
+from memot_jax.ops.boxes import apply_offsets
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -78,12 +80,13 @@ def _track(
     key: Array,
 ) -> tuple[Carry, FrameRecord]:
     """One frame: forget a few tracks, decode, take the loss, and remember what the labels say was there."""
-    drop_key, false_key = jax.random.split(key)
+    drop_key, box_key, false_key = jax.random.split(key, 3)
     drop_rate = jnp.where(objects == NOTHING, _FALSE_TRACK_DROP_RATE, config.loss.drop_rate)
     memory = memory.end(jax.random.uniform(drop_key, objects.shape) < drop_rate)
     objects = jnp.where(memory.alive, objects, NOTHING)
 
-    decoded = Network(config).apply({"params": params}, hypotheses, memory, method="decode")
+    shaken = _shake_boxes(memory, config.loss.box_noise, box_key)
+    decoded = Network(config).apply({"params": params}, hypotheses, shaken, method="decode")
     assert isinstance(decoded, Decoded)
     q, predictions = decoded.proposals, decoded.predictions
     proposal_rows = _match(predictions.objectness[:, :q], predictions.boxes[:, :q], labels, config.loss)
@@ -106,6 +109,12 @@ def _track(
 def _match(logits: Array, boxes: Array, labels: Labels, config: LossConfig) -> Int[Array, "layers Q"]:
     """Each layer's proposals are matched on their own."""
     return jax.vmap(functools.partial(targets.match_proposals, labels=labels, config=config))(logits, boxes)
+
+
+def _shake_boxes(memory: Memory, spread: float, key: Array) -> Memory:
+    """Misplace the tracks' references. On little data, a track can otherwise learn to coast, and then drift."""
+    box = apply_offsets(memory.notes.box, spread * jax.random.normal(key, memory.notes.box.shape))
+    return dataclasses.replace(memory, notes=dataclasses.replace(memory.notes, box=box))
 
 
 def _false_tracks(scores: Array, rows: Array, room: Array, rate: float, key: Array) -> Bool[Array, " Q"]:
