@@ -89,7 +89,7 @@ def remember(
     Returns the memory, and for each slot the entry that it now follows.
     """
     q = decoded.proposals
-    boxes, seen = jax.lax.stop_gradient(decoded.predictions.boxes[-1]), present[q:]
+    boxes, seen = jax.lax.stop_gradient(decoded.predictions.boxes[-1]), present[q:] & memory.alive
     notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.notes.box), dmat=decoded.dmat[q:])
     memory = dataclasses.replace(memory.push(decoded.embeddings[q:], seen), notes=notes)
     memory, source = memory.admit(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
