@@ -55,18 +55,18 @@ class VideoWriter:
         self._container = av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, options={"preset": "veryfast", "crf": "20"})
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.colorspace = Colorspace.ITU709
-        self._stream.codec_context.color_range = ColorRange.MPEG
+        codec = self._stream.codec_context
+        codec.pix_fmt, codec.colorspace, codec.color_range = "yuv420p", Colorspace.ITU709, ColorRange.MPEG
         self._frames = 0
 
     def write(self, image: np.ndarray) -> None:
         """Append an RGB picture. An odd side gets one more pixel, which 4:2:0 needs."""
         image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
+        codec = self._stream.codec_context
         if not self._frames:
-            self._stream.height, self._stream.width = image.shape[:2]
+            codec.height, codec.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(image, format="rgb24").reformat(
-            self._stream.width, self._stream.height, "yuv420p", dst_colorspace=Colorspace.ITU709
+            codec.width, codec.height, codec.pix_fmt, dst_colorspace=Colorspace.ITU709
         )
         frame.pts = self._frames
         self._frames += 1

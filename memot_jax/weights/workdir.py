@@ -45,7 +45,7 @@ def load(folder: str | Path) -> TrainedModel:
     step = latest_step(folder)
     if step is None:
         raise InputError(f"{folder}: this run has not saved a checkpoint yet")
-    device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+    device = jax.device_put(0, jax.local_devices()[0]).sharding
     return TrainedModel(model, restore(folder, step, "params", jax.eval_shape(model.init, jax.random.key(0)), device))
 
 
