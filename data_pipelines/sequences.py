@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 from pathlib import Path
 
+from data_pipelines.benchmarks import video_name
 from data_pipelines.errors import InputError
 from data_pipelines.images import list_images
 from data_pipelines.tables import Table, read_table
@@ -36,6 +37,11 @@ class Sequence:
             )
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{path}: {error}") from error
+
+    @property
+    def aliases(self) -> set[str]:
+        """The names that select it: its own, and the one that MOT17's three copies share."""
+        return {self.name, video_name(self.name)}
 
     def images(self) -> list[Path]:
         """The frames in order. A missing one would shift every later frame's number, so it is refused."""

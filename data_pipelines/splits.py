@@ -24,12 +24,8 @@ class Excerpt:
 def training_excerpts(config: DataConfig) -> list[Excerpt]:
     """The videos to train on."""
     chosen = excerpts(config.root, config.split, config.span, config.exclude, option="root")
-    names = {
-        name
-        for s in find_sequences(Path(config.root).expanduser(), config.split)
-        for name in (s.name, video_name(s.name))
-    }
-    if unknown := sorted(set(config.exclude) - names):
+    sequences = find_sequences(Path(config.root).expanduser(), config.split)
+    if unknown := sorted(set(config.exclude).difference(*(s.aliases for s in sequences))):
         raise InputError(f"{config.root}: no video named {unknown[0]} to exclude")
     return chosen
 
@@ -53,7 +49,7 @@ def excerpts(
         raise InputError(f"a span is two rising shares of a video, such as 0,0.5; not {span}")
     folder = Path(root).expanduser()
     sequences = find_sequences(folder, split) if root and folder.is_dir() else []
-    sequences = [s for s in sequences if s.name not in exclude and video_name(s.name) not in exclude]
+    sequences = [s for s in sequences if s.aliases.isdisjoint(exclude)]
     if not sequences:
         where = f"'{root}' or its {split}/" if split else f"'{root}'"
         raise InputError(f"no sequences in {where}; give the data set's folder in --config.data.{option}=DIR")

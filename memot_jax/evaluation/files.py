@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from data_pipelines.benchmarks import RULES, rule_for, video_name
+from data_pipelines.benchmarks import RULES, rule_for
 from data_pipelines.errors import InputError
 from data_pipelines.sequences import Sequence, find_sequences
 from data_pipelines.tables import Table, read_table
@@ -25,9 +25,9 @@ def read_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> Iterat
     sequences = [s for s in sequences if s.label_file.is_file()]
     if not sequences:
         raise InputError(f"{truth}: no sequence with a gt/gt.txt in it")
-    if unknown := set(only) - {name for s in sequences for name in (s.name, video_name(s.name))}:
+    if unknown := set(only).difference(*(s.aliases for s in sequences)):
         raise InputError(f"{truth}: no labelled sequence named {', '.join(sorted(unknown))}")
-    sequences = [s for s in sequences if not only or s.name in only or video_name(s.name) in only]
+    sequences = [s for s in sequences if not only or s.aliases.intersection(only)]
     if results.is_file() and len(sequences) > 1:
         sequences = [s for s in sequences if s.name == results.stem]
         if not sequences:
