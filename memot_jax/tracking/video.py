@@ -18,7 +18,7 @@ def track_video(
 ) -> Iterator[tuple[Frame, Tracks]]:
     """Each frame of a video, an image folder or a sequence, with its tracks.
 
-    `fps` gives images their times, where no seqinfo.ini does. `model` and `classes` are `Tracker`'s.
+    `fps` gives images their times, in place of seqinfo.ini's rate. `model` and `classes` are `Tracker`'s.
     """
     sources = find_sources(Path(source).expanduser(), fps)
     if len(sources) > 1:

@@ -76,7 +76,7 @@ class Relations(nn.Module):
     """How each entry lies from each other one.
 
     Uniqueness asks whether a track already covers a proposal, and a track asks where the proposals
-    near it are. Absolute positions answer both only after long training.
+    near it are. Relative geometry answers both directly.
     """
 
     @nn.compact
