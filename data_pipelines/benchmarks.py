@@ -27,6 +27,10 @@ class Rule:
         marked = labels.scores != 0
         return marked & np.isin(labels.classes, (_PEDESTRIAN, NO_CLASS)) if self.distractors else marked
 
+    def objects(self, labels: Table) -> np.ndarray:
+        """The rows that a tracker may follow without blame: the targets and the distractors."""
+        return self.targets(labels) | np.isin(labels.classes, self.distractors)
+
 
 RULES = {
     "mot15": Rule("MOT15: every row with a non-zero mark"),

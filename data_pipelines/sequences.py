@@ -17,6 +17,7 @@ class Sequence:
     """One video's folder. Any of its three parts may be missing."""
 
     name: str
+    folder: Path
     image_folder: Path
     label_file: Path
     length: int | None = None  # as seqinfo.ini states it
@@ -30,6 +31,7 @@ class Sequence:
             info.read(path, encoding="utf-8-sig")
             return cls(
                 name=folder.name if folder.name not in ("", "..") else folder.resolve().name,
+                folder=folder,
                 image_folder=folder / info.get("Sequence", "imDir", fallback="img1"),
                 label_file=folder / "gt" / "gt.txt",
                 length=info.getint("Sequence", "seqLength", fallback=None),

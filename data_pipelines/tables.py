@@ -31,10 +31,10 @@ _PADDING = ' \t,;"'
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """Labels or results, in frame order."""
+    """Labels, results or detections, in frame order."""
 
     frames: np.ndarray  # [K], from 1
-    ids: np.ndarray  # [K]
+    ids: np.ndarray  # [K]; in detections, each row's place in its file
     boxes: np.ndarray  # [K, 4] as (x1, y1, x2, y2) in pixels
     scores: np.ndarray  # [K]; in labels, 0 marks a row to ignore
     classes: np.ndarray  # [K]; NO_CLASS where there is none
@@ -51,17 +51,19 @@ class Table:
         return self[slice(*np.searchsorted(self.frames, [first, last + 1]))]
 
 
-def read_table(path: Path, last_frame: int | None = None) -> Table:
-    """Read labels or results. Whatever could be misread is refused, with its row."""
+def read_table(path: Path, last_frame: int | None = None, detections: bool = False) -> Table:
+    """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused, with its row."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     rows = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)]
     start = next((i for i, (_, line) in enumerate(rows) if _DATA_ROW.match(line)), len(rows))
-    names = _header(path, *rows[start - 1]) if start else None
+    names = _header(path, *rows[start - 1], needs_id=not detections) if start else None
     if start == len(rows) > 0 and names is None:
         raise InputError(f"{path}, row {rows[0][0]}: expected rows of frame, id, left, top, width, height")
     rows = rows[start:]
     values = _numbers(path, rows, len(names or _POSITIONAL[:6]))
     column = dict(zip(names or _positional_names(values), values.T, strict=False))
+    if detections:
+        column["id"] = np.arange(len(values))
 
     def refuse(bad: np.ndarray, cause: str) -> None:
         if bad.any():
@@ -98,6 +100,22 @@ def read_table(path: Path, last_frame: int | None = None) -> Table:
     return table[np.argsort(frames, kind="stable")]
 
 
+def read_features(detections: Path, table: Table) -> np.ndarray | None:
+    """The appearance features in `<stem>.npy` beside a detections file, in the order of its `table`; None if absent."""
+    path = detections.with_suffix(".npy")
+    if not path.is_file():
+        return None
+    try:
+        features = np.load(path).astype(np.float32)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a NumPy array of numbers ({error})") from error
+    if features.ndim != 2 or len(features) != len(table):
+        raise InputError(f"{path}: shape {list(features.shape)}, but {detections.name} needs [{len(table)}, F]")
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise InputError(f"{path}, row {finite.argmin() + 1}: a value is NaN or infinite")
+    return features[table.ids]
+
+
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
     """One frame's rows of a results file. `boxes` are corners."""
     return "".join(
@@ -114,7 +132,7 @@ def _positional_names(values: np.ndarray) -> list[str]:
     return _POSITIONAL[:7] if world.any() else _POSITIONAL
 
 
-def _header(path: Path, number: int, line: str) -> list[str] | None:
+def _header(path: Path, number: int, line: str, needs_id: bool) -> list[str] | None:
     """The columns that the line above the data names; None if it is only a title."""
     line = line.strip(_PADDING + "#")
     fields = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.split()
@@ -123,10 +141,10 @@ def _header(path: Path, number: int, line: str) -> list[str] | None:
         word = re.sub(r"[^a-z0-9]", "", field.lower())
         name = next((name for name, spellings in _COLUMNS.items() if word in spellings.split()), "")
         names.append("" if name in names else name)  # the format's own header has x and y again, for the world
-    found = set(names)
+    found = set(names) | (set() if needs_id else {"id"})
     if {"frame", "id", "left", "top"} <= found and ({"width", "height"} <= found or {"right", "bottom"} <= found):
         return names
-    if line.count(",") + line.count(";") + line.count("\t") < 5 and len(found) < 3:
+    if line.count(",") + line.count(";") + line.count("\t") < 5 and len(set(names)) < 3:
         return None
     raise InputError(
         f"{path}, row {number}: not numbers, and not a header that names frame, id, left, top, width and height "

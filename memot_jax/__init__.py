@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from memot_jax import ops
     from memot_jax.tracking.tracker import Tracker, Tracks
     from memot_jax.tracking.video import track_video
-    from memot_jax.weights.workdir import load
+    from memot_jax.weights.loading import load
 
 __all__ = ["Tracker", "Tracks", "load", "ops", "track_video"]
 __version__ = "0.1.0"
@@ -16,7 +16,7 @@ _HOMES = {
     "Tracker": "tracking.tracker",
     "Tracks": "tracking.tracker",
     "track_video": "tracking.video",
-    "load": "weights.workdir",
+    "load": "weights.loading",
 }
 
 

@@ -25,12 +25,13 @@ class Memory:
     states: PyTree  # leaves [N, T, ...]; zero where not seen
     seen: Bool[Array, "N T"]  # False where the object was hidden or not yet born
     notes: PyTree  # leaves [N, ...]: what the model keeps once for each track
-    ids: Int[Array, " N"]  # from 1, never reused; meaningless in a free slot
-    births: Int[Array, ""]  # tracks so far, which is the last id given out
+    ids: Int[Array, " N"]  # from 1, never reused; 0 until `name` gives one; meaningless in a free slot
+    births: Int[Array, ""]  # the last id given out
     evictions: Int[Array, ""]  # tracks pushed out, or turned away, because every slot was taken
+    scene: PyTree = None  # what the model keeps once for the whole video
 
     @classmethod
-    def empty(cls, capacity: int, length: int, state: PyTree, note: PyTree) -> Memory:
+    def empty(cls, capacity: int, length: int, state: PyTree, note: PyTree, scene: PyTree = None) -> Memory:
         """A memory with no tracks, for states and notes shaped like the examples given."""
         return cls(
             states=jax.tree.map(lambda x: jnp.zeros((capacity, length, *x.shape), x.dtype), state),
@@ -39,6 +40,7 @@ class Memory:
             ids=jnp.zeros(capacity, jnp.int32),
             births=jnp.zeros((), jnp.int32),
             evictions=jnp.zeros((), jnp.int32),
+            scene=scene,
         )
 
     @property
@@ -61,12 +63,16 @@ class Memory:
         newest = self.seen.argmax(axis=-1)
         return jax.tree.map(lambda x: x[jnp.arange(self.capacity), newest], self.states)
 
-    def push(self, states: PyTree, seen: Bool[Array, " N"]) -> Memory:
-        """Store this frame; the oldest one falls out. Free slots stay free."""
+    def push(self, states: PyTree, seen: Bool[Array, " N"], skip_unseen: bool = False) -> Memory:
+        """Store this frame; the oldest one falls out. Free slots stay free.
+
+        With `skip_unseen`, an unseen track stands still instead: it holds its last T sightings until it is ended.
+        """
         seen = seen & self.alive
 
         def shift(history: Array, now: Array) -> Array:
-            return jnp.roll(history, 1, axis=1).at[:, 0].set(now)
+            shifted = jnp.concatenate([now[:, None], history[:, :-1]], axis=1)
+            return _where(seen, shifted, history) if skip_unseen else shifted
 
         return dataclasses.replace(
             self,
@@ -81,33 +87,45 @@ class Memory:
         )
 
     def admit(
-        self, wanted: Bool[Array, " C"], rank: Float[Array, " C"], states: PyTree, notes: PyTree
+        self,
+        wanted: Bool[Array, " C"],
+        rank: Float[Array, " C"],
+        states: PyTree,
+        notes: PyTree,
+        absence: Float[Array, " N"] | None = None,
     ) -> tuple[Memory, Int[Array, " N"]]:
-        """Start a track for each wanted candidate, highest `rank` first, in the frame just pushed.
+        """Start a track, as yet with no id, for each wanted candidate, highest `rank` first, in the frame just pushed.
 
-        Free slots fill first. Then the longest unseen track gives way. A track seen in this frame
-        never does: the candidate is turned away instead. `evictions` counts both.
+        Free slots fill first. Then the track with the longest `absence` (by default, `unseen_for`) gives way.
+        A track seen in this frame never does: the candidate is turned away instead. `evictions` counts both.
 
         Returns the memory, and the candidate that each slot took (-1 for none).
         """
+        absence = jnp.where(self.alive, self.unseen_for if absence is None else absence, jnp.inf)
         queue = jnp.argsort(jnp.where(wanted, -rank, jnp.inf))
-        place = jnp.argsort(jnp.argsort(-self.unseen_for))  # each slot's turn to be filled
-        born = (place < wanted.sum()) & (self.unseen_for > 0)
+        place = _places(-absence)  # each slot's turn to be filled
+        born = (place < wanted.sum()) & (absence > 0)
         source = queue[jnp.minimum(place, len(queue) - 1)]
         cleared = self.end(born)
 
         def start(history: Array, first: Array) -> Array:
             return history.at[:, 0].set(_where(born, first[source], history[:, 0]))
 
-        memory = Memory(
+        memory = dataclasses.replace(
+            self,
             states=jax.tree.map(start, cleared.states, states),
             seen=start(cleared.seen, wanted),
             notes=jax.tree.map(lambda old, new: _where(born, new[source], old), self.notes, notes),
-            ids=jnp.where(born, self.births + 1 + place, self.ids),
-            births=self.births + born.sum(),
+            ids=jnp.where(born, 0, self.ids),
             evictions=self.evictions + wanted.sum() - (born & ~self.alive).sum(),
         )
         return memory, jnp.where(born, source, -1)
+
+    def name(self, slots: Bool[Array, " N"]) -> Memory:
+        """Give the next ids to those of these tracks that have none."""
+        new = slots & (self.ids == 0)
+        ids = jnp.where(new, self.births + jnp.cumsum(new), self.ids)
+        return dataclasses.replace(self, ids=ids, births=self.births + new.sum())
 
     def grow(self, capacity: int) -> Memory:
         """The same tracks, with free slots added."""
@@ -115,7 +133,17 @@ class Memory:
         def pad(x: Array) -> Array:
             return jnp.pad(x, [(0, capacity - self.capacity)] + [(0, 0)] * (x.ndim - 1)) if x.ndim else x
 
-        return jax.tree.map(pad, self)
+        return dataclasses.replace(jax.tree.map(pad, dataclasses.replace(self, scene=None)), scene=self.scene)
+
+
+def choose(slots: Bool[Array, " N"], a: PyTree, b: PyTree) -> PyTree:
+    """`a` in these slots and `b` in the others, leaf by leaf."""
+    return jax.tree.map(lambda x, y: _where(slots, x, y), a, b)
+
+
+def _places(keys: Array) -> Array:
+    """Where each key would stand if they were sorted."""
+    return jnp.zeros(len(keys), jnp.int32).at[jnp.argsort(keys)].set(jnp.arange(len(keys)), unique_indices=True)
 
 
 def _where(slots: Bool[Array, " N"], a: Array | int, b: Array | int) -> Array:

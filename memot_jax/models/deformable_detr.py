@@ -12,13 +12,11 @@ from flax import struct
 
 from memot_jax.models.deformable_layers import DecoderLayer, EncoderLayer, Pyramid
 from memot_jax.models.layers import BoxHead, Dense, ScoreHead, sine_encoding
-from memot_jax.models.resnet import Conv, ResNet50, SmallResNet
+from memot_jax.models.resnet import Conv, ResNet50, SmallResNet, normalise
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int, UInt8
 
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 _NORM_GROUPS = 32
 _BACKBONES = {"resnet50": ResNet50, "small": SmallResNet}
 
@@ -87,8 +85,7 @@ class DeformableDetr(nn.Module):
     def _feature_maps(self, image: Array, size: Array) -> list[Array]:
         """The backbone's last maps, then halvings of the last, all projected to the model's width."""
         c = self.config
-        pixels = (image.astype(jnp.float32) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
-        pixels = jnp.where(_covered(image.shape[:2], size)[..., None], pixels, 0)
+        pixels = jnp.where(_covered(image.shape[:2], size)[..., None], normalise(image), 0)
         sources = _BACKBONES[c.backbone](name="backbone")(pixels)[-c.levels :]
         maps: list[Array] = []
         for level in range(c.levels):

@@ -65,6 +65,30 @@ class FeedForward(nn.Module):
         return LayerNorm(name="norm")(x + y)
 
 
+class TransformerLayer(nn.Module):
+    """An encoder layer or, given a `memory`, a decoder layer. Positions join the queries and keys alone."""
+
+    heads: int
+    hidden: int
+
+    @nn.compact
+    def __call__(
+        self,
+        x: Float[Array, "*B Q D"],
+        mask: Bool[Array, "*B Q"] | None = None,
+        position: Float[Array, "*B Q D"] | float = 0.0,
+        memory: Float[Array, "*B K D"] | None = None,
+        memory_mask: Bool[Array, "*B K"] | None = None,
+        memory_position: Float[Array, "*B K D"] | float = 0.0,
+    ) -> Float[Array, "*B Q D"]:
+        placed = x + position
+        x = LayerNorm(name="attention_norm")(x + Attention(self.heads, name="attention")(placed, placed, x, mask))
+        if memory is not None:
+            read = Attention(self.heads, name="reading")(x + position, memory + memory_position, memory, memory_mask)
+            x = LayerNorm(name="reading_norm")(x + read)
+        return FeedForward(self.hidden, name="feed_forward")(x)
+
+
 class BoxHead(nn.Module):
     """DETR's three-layer box regressor. It starts at zero, which leaves the reference where it is."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from flax import struct
 
@@ -22,9 +22,10 @@ class Outputs:
 
     visible: Bool[Array, " N"]
     ids: Int[Array, " N"]
-    boxes: Float[Array, "N 4"]  # (x1, y1, x2, y2), with 0 and 1 at the picture's edges
+    boxes: Float[Array, "N 4"]  # (x1, y1, x2, y2): in the input boxes' units, or in shares of the picture
     scores: Float[Array, " N"]
-    classes: Int[Array, " N"]  # indices into the model's class names
+    classes: Int[Array, " N"]  # the input boxes' classes, or indices into the model's class names
+    rows: Int[Array, " N"]  # the input box behind each track; -1 where its box is only predicted
 
 
 class Model(Protocol):
@@ -36,11 +37,11 @@ class Model(Protocol):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The names of the classes that it tracks."""
+        """The names of the classes that it tracks; none if it takes boxes, which bring their own."""
 
     @property
-    def image_size(self) -> tuple[int, int]:
-        """The (height, width) of the canvas that frames are fitted into."""
+    def image_size(self) -> tuple[int, int] | None:
+        """The (height, width) of the canvas that frames are fitted into; None if it takes boxes."""
 
     def init(self, key: Array) -> Params:
         """Random parameters."""
@@ -56,3 +57,23 @@ class Model(Protocol):
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, Outputs]:
         """Track one frame."""
+
+
+@runtime_checkable
+class TrackerOfBoxes(Model, Protocol):
+    """A model whose inputs are a detector's boxes, as `detections.Detections.of` takes them, and `elapsed` seconds."""
+
+    @property
+    def feature_size(self) -> int | None:
+        """The size of the appearance features that it takes; None for any."""
+
+    def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
+        """An empty memory with this many slots, for features of this size."""
+
+
+@runtime_checkable
+class SelfTaught(TrackerOfBoxes, Protocol):
+    """A model whose `loss` takes packs of its own histories, which `teach` makes from labelled frames."""
+
+    def teach(self, params: Params, carry: tuple[Memory, Array], frames: Mapping[str, Array]) -> Any:
+        """Returns the new `carry`, and for each frame its rows of "tracks" and "detections", and its loss."""

@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from memot_jax.models.layers import LayerNorm
 from memot_jax.ops.convolution import convolve
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float
+    from jaxtyping import Array, Float, UInt8
 
 RESNET50_DEPTHS = (3, 4, 6, 3)
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def normalise(image: UInt8[Array, "H W 3"]) -> Float[Array, "H W 3"]:
+    """RGB pixels as a backbone takes them."""
+    return (image.astype(jnp.float32) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
 
 
 class Conv(nn.Module):

@@ -1,4 +1,4 @@
-"""Minimum-cost assignment with padded rows, on the device."""
+"""One-to-one matching on the device."""
 
 from __future__ import annotations
 
@@ -28,3 +28,24 @@ def assign(cost: Float[Array, "R C"], valid: Bool[Array, " R"]) -> Int[Array, " 
     unmatched = jnp.where(jnp.eye(rows, dtype=bool), own[:, None], 2 * dear)
     row, column = optax.assignment.hungarian_algorithm(jnp.concatenate([cost, unmatched], axis=1))
     return jnp.zeros(rows, jnp.int32).at[row].set(jnp.where(column < columns, column, -1))
+
+
+def match_greedily(weights: Float[Array, "R K"], columns: Int[Array, "R K"], width: int) -> Int[Array, " R"]:
+    """Take links from the heaviest down, each row and column once. Returns which of its K each row took, or -1.
+
+    Row r may take `columns[r, k]`, which is below `width`, if `weights[r, k]` is above 0; weights are at most 1.
+    All rows propose at once and the outbid try again (Gale and Shapley, 1962), which ends in a few rounds.
+    """
+    rows = jnp.arange(len(weights))
+    # Whole numbers that end in the row's, so that no two rows tie.
+    levels = (2**30) // len(weights)
+    bids = jnp.where(weights > 0, jnp.ceil(weights * levels).astype(jnp.int32) * len(rows) - rows[:, None], 0)
+
+    def strike_outbid(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        bids, _ = carry
+        bid, wanted = bids.max(axis=1), columns[rows, bids.argmax(axis=1)]
+        outbid = (bid > 0) & (bid < jax.ops.segment_max(bid, wanted, width)[wanted])
+        return jnp.where(outbid[:, None] & (columns == wanted[:, None]), 0, bids), outbid.any()
+
+    bids, _ = jax.lax.while_loop(lambda carry: carry[1], strike_outbid, (bids, jnp.array(True)))
+    return jnp.where(bids.max(axis=1) > 0, bids.argmax(axis=1), -1)

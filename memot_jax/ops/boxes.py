@@ -18,16 +18,22 @@ def to_corners(boxes: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
     return jnp.concatenate([centre - half, centre + half], axis=-1)
 
 
+def from_corners(corners: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
+    """The inverse of `to_corners`."""
+    low, high = corners[..., :2], corners[..., 2:]
+    return jnp.concatenate([(low + high) / 2, high - low], axis=-1)
+
+
 def iou(a: Float[Array, "*B 4"], b: Float[Array, "*B 4"]) -> Float[Array, "*B"]:
     """Intersection over union."""
-    intersection, union, _ = _areas(a, b)
-    return intersection / union
+    shared, union, _ = _areas(a, b)
+    return shared / union
 
 
 def generalized_iou(a: Float[Array, "*B 4"], b: Float[Array, "*B 4"]) -> Float[Array, "*B"]:
     """IoU less the empty share of the enclosing box (Rezatofighi et al., 2019)."""
-    intersection, union, hull = _areas(a, b)
-    return intersection / union - (hull - union) / hull
+    shared, union, hull = _areas(a, b)
+    return shared / union - (hull - union) / hull
 
 
 def offsets(reference: Float[Array, "*B 4"], boxes: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
@@ -44,12 +50,25 @@ def apply_offsets(reference: Float[Array, "*B 4"], by: Float[Array, "*B 4"]) -> 
     return jnp.concatenate([reference[..., :2] + by[..., :2] * size, size * growth], axis=-1)
 
 
+def area(boxes: Float[Array, "*B 4"]) -> Float[Array, "*B"]:
+    """Width times height."""
+    return boxes[..., 2] * boxes[..., 3]
+
+
+def intersection(a: Float[Array, "*B 4"], b: Float[Array, "*B 4"]) -> Float[Array, "*B"]:
+    """The area that two boxes share."""
+    width, height = (jnp.maximum(_along(axis, a, b)[0], 0) for axis in (0, 1))
+    return width * height
+
+
+def _along(axis: int, a: Array, b: Array) -> tuple[Array, Array]:
+    """The shared length (negative across a gap) and the enclosing one. A short last axis would not vectorise."""
+    p, q = a[..., axis + 2], b[..., axis + 2]
+    apart = jnp.abs(a[..., axis] - b[..., axis])
+    return jnp.minimum((p + q) / 2 - apart, jnp.minimum(p, q)), jnp.maximum((p + q) / 2 + apart, jnp.maximum(p, q))
+
+
 def _areas(a: Array, b: Array) -> tuple[Array, Array, Array]:
     """Of the intersection, the union and the enclosing box."""
-    p, q = to_corners(a), to_corners(b)
-    inner = jnp.maximum(jnp.minimum(p[..., 2:], q[..., 2:]) - jnp.maximum(p[..., :2], q[..., :2]), 0)
-    outer = jnp.maximum(p[..., 2:], q[..., 2:]) - jnp.minimum(p[..., :2], q[..., :2])
-    intersection = inner[..., 0] * inner[..., 1]
-    union = a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3] - intersection
-    hull = outer[..., 0] * outer[..., 1]
-    return intersection, jnp.maximum(union, _SMALLEST_AREA), jnp.maximum(hull, _SMALLEST_AREA)
+    shared, hull = intersection(a, b), _along(0, a, b)[1] * _along(1, a, b)[1]
+    return shared, jnp.maximum(area(a) + area(b) - shared, _SMALLEST_AREA), jnp.maximum(hull, _SMALLEST_AREA)

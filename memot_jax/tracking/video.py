@@ -6,7 +6,7 @@ from pathlib import Path
 from data_pipelines.errors import InputError
 from data_pipelines.sources import Frame, Source, find_sources
 from memot_jax.tracking.tracker import Tracker, Tracks
-from memot_jax.weights.workdir import TrainedModel
+from memot_jax.weights.trained import TrainedModel
 
 
 def track_video(

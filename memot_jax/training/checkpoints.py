@@ -11,6 +11,7 @@ from data_pipelines.errors import InputError
 from memot_jax.training.experiment import Experiment, flatten
 from memot_jax.training.step import TrainState
 from memot_jax.weights import workdir
+from memot_jax.weights.trained import CONFIG_FILE, read_config
 
 # Settings that can change between sittings of one run: none of them alters an update.
 _FREE = {"train.steps", "train.log_every", "train.save_every", "train.validate_every", "data.threads", "data.cache"}
@@ -20,9 +21,9 @@ _KEPT = 2
 def resume_step(folder: Path, experiment: Experiment) -> int:
     """The step that a run in `folder` goes on from. A folder that holds anything else is refused."""
     step = workdir.latest_step(folder)
-    if step is None and not (folder / workdir.CONFIG_FILE).exists():
+    if step is None and not (folder / CONFIG_FILE).exists():
         return 0
-    saved = dict(flatten(workdir.read_config(folder)))
+    saved = dict(flatten(read_config(folder)))
     if step is None:
         return 0
     wanted = dict(flatten(json.loads(json.dumps(experiment.to_dict()))))

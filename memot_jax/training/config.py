@@ -3,7 +3,11 @@
 import dataclasses
 from typing import Literal
 
-_COUNTS = "epochs clips_per_device first_clip_length clip_growth_epochs max_clip_length log_every save_every"
+_COUNTS = (
+    "epochs clips_per_device first_clip_length clip_growth_epochs max_clip_length history_frames history_epochs "
+    "log_every save_every"
+)
+MOST_TRACKS = 128  # in a frame of a model's own histories
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +33,11 @@ class TrainConfig:
     clip_growth_epochs: int = 20
     max_clip_length: int = 22
 
+    # For a model that learns from its own histories. Each epoch starts by making more, with the weights as they are.
+    history_frames: int = 25_000  # tracked at the start of each epoch
+    history_epochs: int = 4  # for which they are trained on
+    tracks_per_clip: int = 1024  # such a model's clip is unrelated frames, packed side by side
+
     log_every: int = 20  # steps
     save_every: int = 500
     validate_every: int = 5000  # and at the end; 0 for never
@@ -37,11 +46,14 @@ class TrainConfig:
         for name in _COUNTS.split():
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
+        if self.tracks_per_clip < MOST_TRACKS:
+            raise ValueError(f"tracks_per_clip must be at least {MOST_TRACKS}, to hold the fullest frame")
 
 
 @dataclasses.dataclass(frozen=True)
 class InitConfig:
     """The `init` section of a config: where the first weights come from."""
 
-    # A Hugging Face name or a folder, holding a Deformable DETR or an ImageNet ResNet-50; or "random".
+    # "random"; a shipped model's name or a training run's folder, to fine-tune it; or, for MeMOT, a Hugging Face
+    # name or a folder that holds a Deformable DETR or an ImageNet ResNet-50.
     weights: str = "SenseTime/deformable-detr"

@@ -10,13 +10,14 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.config import DataConfig
 from data_pipelines.errors import InputError
 from memot_jax.models.protocol import Model
 from memot_jax.models.registry import MODELS
 from memot_jax.settings import build
 from memot_jax.training.config import InitConfig, TrainConfig
-from memot_jax.weights.workdir import build_model
+from memot_jax.weights.trained import build_model
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; a checkout, beside it.
@@ -30,7 +31,7 @@ class Experiment:
     architecture: str
     model: Model
     init: InitConfig
-    data: DataConfig
+    data: DataConfig | BoxDataConfig
     train: TrainConfig
 
     @classmethod
@@ -39,11 +40,12 @@ class Experiment:
         values = config.to_dict()
         if unknown := sorted(values.keys() - {field.name for field in dataclasses.fields(cls)}):
             raise InputError(f"config.{unknown[0]} is not a setting")
+        model = build_model(values)
         return cls(
             architecture=values["architecture"],
-            model=build_model(values),
+            model=model,
             init=build(InitConfig, values["init"], "config.init"),
-            data=build(DataConfig, values["data"], "config.data"),
+            data=build(_data_settings(model), values["data"], "config.data"),
             train=build(TrainConfig, values["train"], "config.train"),
         )
 
@@ -54,7 +56,9 @@ class Experiment:
 
 def default_config(architecture: str = "memot") -> ConfigDict:
     """Every setting at its default, for a config file to start from. A misspelt name is an error."""
-    sections = {"model": MODELS[architecture][1](), "init": InitConfig(), "data": DataConfig(), "train": TrainConfig()}
+    constructor, settings = MODELS[architecture]
+    data = _data_settings(constructor(settings()))
+    sections = {"model": settings(), "init": InitConfig(), "data": data(), "train": TrainConfig()}
     return ConfigDict(_plain(architecture, **sections)).lock()
 
 
@@ -84,6 +88,10 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     """Each setting under its dotted name."""
     for name, value in values.items():
         yield from flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else [(prefix + name, value)]
+
+
+def _data_settings(model: Model) -> type[Any]:
+    return DataConfig if model.image_size else BoxDataConfig
 
 
 def _plain(architecture: str, **sections: Any) -> dict[str, Any]:

@@ -1,24 +1,20 @@
 """A training run, from a checked config to checkpoints."""
 
 import math
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import jax
-import numpy as np
 
-from data_pipelines import datasets
 from data_pipelines.errors import InputError
-from data_pipelines.splits import Excerpt
 from memot_jax.terminal import console
 from memot_jax.training import checkpoints
 from memot_jax.training.experiment import Experiment
+from memot_jax.training.feeds import Feed, open_feed
 from memot_jax.training.monitor import Monitor
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.step import Stepper, TrainState
-from memot_jax.training.validation import validate
 from memot_jax.weights import pretrained
-from memot_jax.weights.workdir import TrainedModel, write_config
+from memot_jax.weights.trained import TrainedModel, write_config
 
 _MOST_SKIPPED = 10  # non-finite steps in a row
 
@@ -28,21 +24,21 @@ def train(experiment: Experiment, folder: Path) -> None:
     model, config = experiment.model, experiment.train
     # Whatever can be refused is tried before the slow work starts, and before anything is written.
     first = checkpoints.resume_step(folder, experiment)
-    data = datasets.open_data(experiment.data, len(model.classes), validate=config.validate_every > 0)
+    feed = open_feed(experiment, folder)
     imported, origin = (
         ({}, f"Resuming at step {first}.") if first else pretrained.import_weights(model, experiment.init.weights)
     )
 
-    clips = data.clips(model.image_size)
+    frames = feed.prepare()
     batch_size = config.clips_per_device * jax.device_count()
-    schedule = Schedule.of(config, len(clips), batch_size)
+    schedule = Schedule.of(config, frames, batch_size)
     steps = range(first, schedule.steps)
     if not steps:
         console.print(f"{folder} is already trained to step {first}; --config.train.steps=N takes it further.")
         return
     devices = f"{jax.device_count()} {jax.default_backend().upper()} device(s)"
-    console.print(f"Training on {len(clips):,} frames, {batch_size} clip(s) a step, with {devices}.")
-    if data.validates_on_training_frames():
+    console.print(f"Training on {frames:,} frames, {batch_size} clip(s) a step, with {devices}.")
+    if feed.validates_on_training_frames():
         console.print("The validation frames are trained on too, so their scores will flatter the model.")
     console.print(origin)
 
@@ -53,8 +49,7 @@ def train(experiment: Experiment, folder: Path) -> None:
     else:
         state = stepper.start(pretrained.initial_params(model, imported, key))
     write_config(folder, experiment.to_dict())
-    batches = clips.batches(steps, batch_size, schedule.clip_length, config.seed)
-    _run(experiment, folder, stepper, state, steps, batches, data.validation(scratch=folder / "validation"))
+    _run(experiment, folder, stepper, state, steps, feed, schedule, batch_size)
     console.print(f"Saved in {folder}. Track with: memot track SOURCE --model {folder} --out DIR")
 
 
@@ -64,16 +59,22 @@ def _run(
     stepper: Stepper,
     state: TrainState,
     steps: range,
-    batches: Iterable[Mapping[str, np.ndarray]],
-    validation: list[Excerpt],
+    feed: Feed,
+    schedule: Schedule,
+    batch_size: int,
 ) -> None:
     config, skipped = experiment.train, 0
+
+    def current() -> TrainedModel:
+        return TrainedModel(experiment.model, jax.device_put(state.params, jax.local_devices()[0]))
+
+    batches = feed.batches(steps, batch_size, schedule, current)
     with checkpoints.Saver(folder) as saver, Monitor(folder, steps, config.log_every) as monitor:
         for step, batch in zip(steps, batches, strict=True):
             state, results = stepper.step(state, batch, step)
             scalars = {name: float(value) for name, value in jax.device_get(results).items()}
             done, last = step + 1, step + 1 == steps.stop
-            monitor.stepped(done, scalars | {"clip_length": batch["ids"].shape[1]})
+            monitor.stepped(done, scalars | {"clip_length": schedule.clip_length(step)})
 
             skipped = 0 if math.isfinite(scalars["gradient_norm"]) else skipped + 1
             if skipped == _MOST_SKIPPED:
@@ -85,7 +86,7 @@ def _run(
 
             if last or done % config.save_every == 0:
                 saver.save(done, state)
-            if validation and (last or done % config.validate_every == 0):
+            if config.validate_every and (last or done % config.validate_every == 0):
                 monitor.validating()
-                params = jax.device_put(state.params, jax.local_devices()[0])
-                monitor.validated(done, validate(TrainedModel(experiment.model, params), validation))
+                if scores := feed.validate(current()):
+                    monitor.validated(done, scores)

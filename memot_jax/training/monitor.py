@@ -36,9 +36,9 @@ class Monitor(contextlib.ExitStack):
         means = {name: float(np.mean([past[name] for past in self._window])) for name in scalars}
         means["seconds_per_step"] = (time.monotonic() - self._since) / len(self._window)
         self._write(step, means)
+        clip = f"clip {scalars['clip_length']:.0f} frames  " if scalars["clip_length"] > 1 else ""
         console.print(
-            f"step {step}/{self._steps.stop}  loss {means['loss']:.3f}  clip {scalars['clip_length']:.0f} frames  "
-            f"{means['seconds_per_step']:.3g} s/step"
+            f"step {step}/{self._steps.stop}  loss {means['loss']:.3f}  {clip}{means['seconds_per_step']:.3g} s/step"
         )
         self._window, self._since = [], time.monotonic()
 

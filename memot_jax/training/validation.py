@@ -1,27 +1,44 @@
-"""Scores on held-out videos, through the tracker and the evaluator that users call."""
+"""Scores on held-out frames, through the tracker and the evaluator that users call."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from data_pipelines.boxes.recordings import Found, Recording
 from data_pipelines.images import read_image
 from data_pipelines.splits import Excerpt
-from data_pipelines.tables import Table
+from data_pipelines.tables import NO_CLASS, Table
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
+from memot_jax.tracking.tables import as_table, track_table
 from memot_jax.tracking.tracker import Tracker
-from memot_jax.weights.workdir import TrainedModel
+from memot_jax.weights.trained import TrainedModel
 
 
-def validate(model: TrainedModel, videos: list[Excerpt]) -> Scores:
+def validate_on_images(model: TrainedModel, videos: list[Excerpt]) -> Scores:
     """The scores pooled over all the videos."""
-    tracker = Tracker(model)
-    return evaluate((video.sequence.name, video.labels, _track(tracker, video)) for video in videos).combined
+
+    def track(video: Excerpt) -> Table:
+        tracker = Tracker(model)
+        found = ((n, tracker.update(image=np.asarray(read_image(file)))) for n, file in video.images.items())
+        results = as_table(found)
+        return dataclasses.replace(results, classes=tracker.label_classes(results.classes))
+
+    return evaluate((video.sequence.name, video.labels, track(video)) for video in videos).combined
 
 
-def _track(tracker: Tracker, video: Excerpt) -> Table:
-    tracker.reset()
-    found = [tracker.update(image=np.asarray(read_image(file))) for file in video.images.values()]
-    frames = np.repeat(list(video.images), [len(tracks) for tracks in found])
-    ids, boxes, scores, classes = (
-        np.concatenate([getattr(tracks, name) for tracks in found]) for name in ("ids", "boxes", "scores", "classes")
-    )
-    return Table(frames, ids, boxes.astype(float), scores, tracker.label_classes(classes), np.ones(len(ids)))
+def validate_on_boxes(model: TrainedModel, recordings: Iterable[Recording]) -> Scores | None:
+    """The scores pooled over each real detector on each recording's development frames, or else on its labels."""
+    runs = [run for recording in recordings if recording.development for run in _runs(model, recording)]
+    return evaluate(runs).combined if runs else None
+
+
+def _runs(model: TrainedModel, recording: Recording) -> Iterator[tuple[str, Table, Table]]:
+    labels = dataclasses.replace(recording.objects, scores=np.ones(len(recording.objects)))
+    for found in recording.found or [Found("labels", labels)]:
+        frames = [number for number in recording.development if (number - 1) % found.interval == 0]
+        tracker = Tracker(model, fps=recording.fps / found.interval)
+        results = as_table(track_table(tracker, found.table, frames, found.features))
+        results = dataclasses.replace(results, classes=np.full(len(results), NO_CLASS))
+        yield f"{recording.name} {found.name}", recording.labels[np.isin(recording.labels.frames, frames)], results

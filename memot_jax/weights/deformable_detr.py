@@ -29,9 +29,8 @@ def convert_deformable_detr(checkpoint: Checkpoint, config: DetectorConfig, clas
         params[f"encoder{layer}"] = _layer(checkpoint, f"model.encoder.layers.{layer}", sampling="self_attn")
     for layer in range(config.decoder_layers):
         key = f"model.decoder.layers.{layer}"
-        projections = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "out": "out_proj"}
         params[f"decoder{layer}"] = _layer(checkpoint, key, sampling="encoder_attn") | {
-            "attention": {ours: checkpoint.linear(f"{key}.self_attn.{theirs}") for ours, theirs in projections.items()},
+            "attention": checkpoint.attention(f"{key}.self_attn"),
             "attention_norm": checkpoint.norm(f"{key}.self_attn_layer_norm"),
         }
     known = {name: int(row) for row, name in checkpoint.config.get("id2label", {}).items()}
@@ -47,11 +46,7 @@ def _layer(checkpoint: Checkpoint, key: str, sampling: str) -> Params:
     return {
         "sampling": {ours: checkpoint.linear(f"{key}.{sampling}.{theirs}") for ours, theirs in parts.items()},
         "sampling_norm": checkpoint.norm(f"{key}.{sampling}_layer_norm"),
-        "feed_forward": {
-            "up": checkpoint.linear(f"{key}.fc1"),
-            "down": checkpoint.linear(f"{key}.fc2"),
-            "norm": checkpoint.norm(f"{key}.final_layer_norm"),
-        },
+        "feed_forward": checkpoint.feed_forward(key),
     }
 
 

@@ -44,6 +44,16 @@ class Checkpoint:
         """A layer norm or a group norm."""
         return {"scale": self[f"{key}.weight"], "bias": self[f"{key}.bias"]}
 
+    def attention(self, key: str) -> dict[str, Any]:
+        """Multi-head attention."""
+        parts = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "out": "out_proj"}
+        return {ours: self.linear(f"{key}.{theirs}") for ours, theirs in parts.items()}
+
+    def feed_forward(self, layer: str) -> dict[str, Any]:
+        """The feed-forward block of a transformer layer."""
+        up, down = self.linear(f"{layer}.fc1"), self.linear(f"{layer}.fc2")
+        return {"up": up, "down": down, "norm": self.norm(f"{layer}.final_layer_norm")}
+
 
 def open_checkpoint(name: str) -> Checkpoint:
     """Read a folder, or else download the hub's repository of that name into the hub's own cache."""

@@ -7,6 +7,7 @@ from data_pipelines.errors import InputError
 from memot_jax.models.protocol import Model, Params
 from memot_jax.weights.deformable_detr import convert_deformable_detr
 from memot_jax.weights.hub import UnavailableError, open_checkpoint
+from memot_jax.weights.loading import is_model, load
 from memot_jax.weights.resnet import convert_resnet
 
 RANDOM = "random"
@@ -16,6 +17,8 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
     """The part of a model's parameters that `source` holds, and a sentence that says which part that is."""
     if source == RANDOM:
         return {}, "Starting from random weights, as config.init.weights asks."
+    if is_model(source) or not model.image_size:
+        return _checked(model, load(source).params, source), f"Starting from {source}."
     if model.config.detector.backbone != "resnet50":
         raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")
     try:
@@ -35,12 +38,17 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
         case other:
             raise InputError(f"{source} holds a model of type {other}, not a deformable_detr or a resnet")
 
-    imported = {"detector": detector}
+    return _checked(model, {"detector": detector}, source), f"Starting with {part} from {source}; the rest is random."
+
+
+def _checked(model: Model, imported: Params, source: str) -> Params:
     expected = traverse_util.flatten_dict(jax.eval_shape(model.init, jax.random.key(0)), sep="/")
     for path, array in traverse_util.flatten_dict(imported, sep="/").items():
+        if path not in expected:
+            raise InputError(f"{source} is another kind of model: it has {path}, which this one does not")
         if array.shape != expected[path].shape:
             raise InputError(f"{source}: {path} has shape {array.shape}, where the model needs {expected[path].shape}")
-    return imported, f"Starting with {part} from {source}; the rest is random."
+    return imported
 
 
 def initial_params(model: Model, imported: Params, key: jax.Array) -> Params:

@@ -86,4 +86,5 @@ class MeMOT:
             boxes=to_corners(state.notes.box),
             scores=scores[entry],
             classes=decoded.predictions.objectness[-1].argmax(axis=-1)[entry],
+            rows=jnp.full(state.capacity, -1),
         )

@@ -93,4 +93,4 @@ def remember(
     notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.notes.box), dmat=decoded.dmat[q:])
     memory = dataclasses.replace(memory.push(decoded.embeddings[q:], seen), notes=notes)
     memory, source = memory.admit(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
-    return memory, jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))
+    return memory.name(source >= 0), jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))

@@ -1,0 +1,1 @@
+"""Training data for the models that track a detector's boxes."""

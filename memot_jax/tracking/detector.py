@@ -1,0 +1,82 @@
+"""The built-in detector: DETR, trained on COCO, from the Hugging Face hub."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable
+
+import jax
+import numpy as np
+from PIL import Image
+from scipy.special import softmax
+
+from data_pipelines.errors import InputError
+from memot_jax.models.detr import Detr, Proposals
+from memot_jax.models.protocol import Params
+from memot_jax.tracking.calibration import calibrate
+from memot_jax.tracking.coco import COCO_CLASSES
+from memot_jax.weights.detr import convert_detr
+from memot_jax.weights.hub import open_checkpoint
+
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+_SHORT_SIDE, _LONGEST_SIDE = 800, 1333  # as it was trained
+
+
+@dataclasses.dataclass(frozen=True)
+class Detected:
+    """One picture's boxes, as `Tracker.update` takes them."""
+
+    boxes: np.ndarray  # [K, 4] as (x1, y1, x2, y2) in pixels
+    scores: np.ndarray
+    classes: np.ndarray  # indices into COCO_CLASSES
+    features: np.ndarray  # [K, 256], the decoder's embeddings
+
+
+class Detector:
+    """Finds objects of these COCO classes. `weights` is a hub name, or a folder with a copy; it is read on first use."""
+
+    def __init__(self, classes: Iterable[str] = COCO_CLASSES, weights: str = DEFAULT_DETECTOR) -> None:
+        self._names, self._weights = list(classes), weights
+        if unknown := [name for name in self._names if name not in COCO_CLASSES]:
+            raise InputError(f"the detector has no class {unknown[0]!r}; it knows {', '.join(COCO_CLASSES)}")
+
+    def __call__(self, image: np.ndarray) -> Detected:
+        """The objects in an RGB picture, with duplicates suppressed and scores calibrated."""
+        found = self.raw(image)
+        rows, scores = calibrate(found.boxes * scale_for(image.shape), found.scores, found.classes)
+        return Detected(found.boxes[rows], scores, found.classes[rows], found.features[rows])
+
+    def raw(self, image: np.ndarray) -> Detected:
+        """Every query, under the likeliest of the wanted classes, with DETR's own score."""
+        proposals, columns = self.propose(image), _open(self._weights)[1]
+        chances = softmax(proposals.logits, axis=1)[:, [columns[name] for name in self._names]]
+        centres, halves = proposals.boxes[:, :2], proposals.boxes[:, 2:] / 2
+        boxes = np.concatenate([centres - halves, centres + halves], axis=1) * np.float32(image.shape[1::-1] * 2)
+        classes = np.array([COCO_CLASSES.index(name) for name in self._names])[chances.argmax(axis=1)]
+        return Detected(boxes, chances.max(axis=1), classes, np.asarray(proposals.embeddings))
+
+    def propose(self, image: np.ndarray) -> Proposals:
+        """The network's outputs. Each new shape of picture is compiled once."""
+        size = [max(round(side * scale_for(image.shape)), 1) for side in image.shape[1::-1]]
+        resized = Image.fromarray(image).resize((size[0], size[1]), Image.Resampling.BILINEAR)
+        proposals: Proposals = jax.device_get(_apply(_open(self._weights)[0], np.asarray(resized)))
+        return proposals
+
+
+def scale_for(shape: tuple[int, ...]) -> float:
+    """By how much a picture of this shape is enlarged for DETR."""
+    return min(_SHORT_SIDE / min(shape[:2]), _LONGEST_SIDE / max(shape[:2]))
+
+
+@functools.cache
+def _open(weights: str) -> tuple[Params, dict[str, int]]:
+    """The parameters, and each class's column in the logits."""
+    checkpoint = open_checkpoint(weights)
+    columns = {name: int(column) for column, name in checkpoint.config.get("id2label", {}).items()}
+    if checkpoint.config.get("model_type") != "detr" or not columns.keys() >= set(COCO_CLASSES):
+        raise InputError(f"{weights}: not a DETR of COCO's classes, as {DEFAULT_DETECTOR} is")
+    return jax.device_put(convert_detr(checkpoint)), columns
+
+
+@jax.jit
+def _apply(params: Params, image: jax.Array) -> Proposals:
+    return Detr(len(params["class_head"]["bias"]) - 1).bind({"params": params})(image)

@@ -1,0 +1,112 @@
+"""The feeds of the models that track boxes: clips of detections, or a model's own histories."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import grain
+import numpy as np
+
+from data_pipelines.boxes.clips import MOST_DETECTIONS, BoxClips, Clip, pad
+from data_pipelines.boxes.config import BoxDataConfig
+from data_pipelines.boxes.histories import Histories, Packer
+from data_pipelines.boxes.recordings import read_recordings
+from data_pipelines.boxes.stage import MOST_OBJECTS
+from data_pipelines.errors import InputError
+from memot_jax.evaluation.scoring import Scores
+from memot_jax.models.protocol import SelfTaught, TrackerOfBoxes
+from memot_jax.training.detecting import with_detections
+from memot_jax.training.schedule import Schedule
+from memot_jax.training.self_teaching import FEATURE_SIZE, make_histories
+from memot_jax.training.validation import validate_on_boxes
+from memot_jax.weights.trained import TrainedModel
+
+
+class BoxFeed:
+    """What both have in common: labelled sequences, and their detections."""
+
+    def __init__(self, model: TrackerOfBoxes, config: BoxDataConfig, validate: bool) -> None:
+        self._config, self._validate, self._feature_size = config, validate, model.feature_size
+        self._recordings = read_recordings(config)
+
+    def prepare(self) -> int:
+        """Run the built-in detector where the config asks for it."""
+        self._recordings = with_detections(self._recordings, self._config)
+        size = self._feature_size
+        for found in (found for recording in self._recordings for found in recording.found):
+            if size and found.features is not None and found.features.shape[1] != size:
+                raise InputError(
+                    f"{found.name} has features of size {found.features.shape[1]}, "
+                    f"but config.model.feature_size is {size}"
+                )
+        self._clips = BoxClips(self._recordings, self._config, FEATURE_SIZE if size is None else size, size is not None)
+        return len(self._clips)
+
+    def validates_on_training_frames(self) -> bool:
+        """Whether the two share a frame."""
+        return self._validate and not self._config.hold_out
+
+    def validate(self, model: TrainedModel) -> Scores | None:
+        """The scores on the development frames."""
+        return validate_on_boxes(model, self._recordings)
+
+    def _load(self, steps: range, batch_size: int, seed: int, example: Callable[..., Clip]) -> Iterable[Clip]:
+        places = grain.MapDataset.range(steps.start * batch_size, steps.stop * batch_size)
+        examples = places.map(lambda place: example(np.random.default_rng([seed, place])))
+        return examples.batch(batch_size).to_iter_dataset(grain.ReadOptions(1, 4))
+
+
+class ClipFeed(BoxFeed):
+    """Short clips of detections."""
+
+    def batches(
+        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+    ) -> Iterator[Clip]:
+        """A batch for each step."""
+        for length, stage in _stages(steps, schedule.clip_length):
+
+            def example(rng: np.random.Generator, length: int = length) -> Clip:
+                clip = self._clips.clip(length, rng)
+                # The loss is on the last frame, so a short clip is padded at its start.
+                backwards = pad({name: x[::-1] for name, x in clip.items()}, length, MOST_DETECTIONS, MOST_OBJECTS // 2)
+                return {name: x[::-1] for name, x in backwards.items()}
+
+            yield from self._load(stage, batch_size, schedule.config.seed, example)
+
+
+class HistoryFeed(BoxFeed):
+    """Packs of the frames that the model saw when it tracked clips at the start of the last few epochs.
+
+    Each epoch's are kept in a file, so that a run that resumes in mid-epoch goes on with the same ones.
+    """
+
+    def __init__(self, model: SelfTaught, config: BoxDataConfig, validate: bool, folder: Path) -> None:
+        super().__init__(model, config, validate)
+        self._folder = folder
+
+    def batches(
+        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+    ) -> Iterator[Clip]:
+        """A batch for each step."""
+        c = schedule.config
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for epoch, stage in _stages(steps, lambda step: step // schedule.steps_per_epoch):
+            if stage.start % schedule.steps_per_epoch == 0 or not self._file(epoch).exists():
+                seed, threads = (c.seed, epoch), self._config.threads
+                make_histories(current(), self._clips, c.history_frames, seed, threads).write(self._file(epoch))
+            # A resumed run may go back as far as the checkpoint before the one being written.
+            for old in range(max(stage.start - 2 * c.save_every, 0) // schedule.steps_per_epoch - c.history_epochs + 1):
+                self._file(old).unlink(missing_ok=True)
+            files = (self._file(past) for past in range(epoch + 1)[-c.history_epochs :])
+            histories = Histories.join([Histories.read(file) for file in files if file.exists()])
+            yield from self._load(stage, batch_size, c.seed, Packer(histories, c.tracks_per_clip).pack)
+
+    def _file(self, epoch: int) -> Path:
+        return self._folder / f"{epoch}.npz"
+
+
+def _stages(steps: range, key: Callable[[int], int]) -> Iterator[tuple[int, range]]:
+    """The runs of steps that share a key."""
+    for value, group in itertools.groupby(steps, key):
+        run = list(group)
+        yield value, range(run[0], run[-1] + 1)
