@@ -25,7 +25,7 @@ test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -m install
 
 test-real: $(VENV)/installed-dev
-	$(BIN)/pytest -m real_data
+	$(BIN)/pytest -m 'real_data and not torch'
 
 test-parity: $(VENV)-parity/installed
 	$(VENV)-parity/bin/pytest -m torch tests/weights

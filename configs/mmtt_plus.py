@@ -42,8 +42,8 @@ def get_config() -> ConfigDict:
     data.groups = tuple(dataclasses.asdict(group) for group in GROUPS)
 
     train = config.train
-    train.epochs, train.steps_per_epoch = 10, 400
-    train.optimizer, train.learning_rate, train.weight_decay, train.clip_norm = "muon", 3e-3, 0.03, 1.0
+    train.epochs, train.steps_per_epoch, train.accumulation = 10, 400, 4
+    train.optimizer, train.learning_rate, train.weight_decay, train.clip_norm = "muon", 5e-3, 0.03, 1.0
     train.warmup_steps, train.decay, train.decay_epoch = 100, "linear", 2
     train.first_clip_length = train.max_clip_length = 1
     train.log_every, train.save_every, train.validate_every = 400, 400, 10_000

@@ -1,7 +1,8 @@
-"""What can be tracked: a video, a folder of images, a sequence, or a folder of sequences."""
+"""What can be tracked: a video, a folder of images, a sequence, a folder of sequences, or a detections file alone."""
 
 import dataclasses
 import filecmp
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,66 +10,113 @@ import numpy as np
 
 from data_pipelines import video
 from data_pipelines.benchmarks import video_name
+from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
 from data_pipelines.images import list_images, read_image
 from data_pipelines.sequences import Sequence, find_sequences
 
 DEFAULT_FPS = 30.0
+_TABLE_SUFFIXES = {".txt", ".csv", ".tsv"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """One picture of a source."""
+    """One moment of a source."""
 
     number: int  # from 1
     time: float  # seconds from the first frame
-    image: np.ndarray  # uint8 [H, W, 3], RGB
+    image: np.ndarray | None  # uint8 [H, W, 3], RGB; None where there are only detections
 
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """One run of frames: a video file, or image files."""
+    """One run of frames: a video file, image files, or neither; and the detections that go with it, if any."""
 
     name: str
     path: Path
     fps: float
     length: int | None
-    images: tuple[Path, ...] = ()  # none for a video
+    images: tuple[Path, ...] = ()
+    is_video: bool = False
+    timed: bool = False  # whether the frames' times are the video's own, rather than from `fps`
+    detections: DetectionFile | None = None
 
-    def frames(self) -> Iterator[Frame]:
-        """Decode the frames, one at a time."""
-        pictures = (
-            ((None, np.array(read_image(f))) for f in self.images) if self.images else video.read_frames(self.path)
-        )
-        for number, (time, image) in enumerate(pictures, 1):
-            yield Frame(number, (number - 1) / self.fps if time is None else time, image)
+    @property
+    def has_pictures(self) -> bool:
+        """False for detections alone."""
+        return self.is_video or bool(self.images)
+
+    def frames(self, pictures: bool = True) -> Iterator[Frame]:
+        """The frames, one at a time. Without `pictures`, no image file is read."""
+        shots: Iterator[tuple[float | None, np.ndarray | None]]
+        if self.is_video:
+            shots = video.read_frames(self.path)
+        elif self.images and pictures:
+            shots = ((None, np.array(read_image(file))) for file in self.images)
+        else:
+            shots = itertools.repeat((None, None), self.length or 0)
+        number, before = 0, -1 / self.fps
+        for number, (stamp, image) in enumerate(shots, 1):
+            if not self.timed:
+                before = (number - 1) / self.fps
+            else:  # a stamp that is missing or out of order
+                before = stamp if stamp is not None and stamp > before else before + 1 / self.fps
+            yield Frame(number, before, image)
+        if self.detections and self.detections.last_frame > number:
+            raise InputError(
+                f"{self.detections.path}: frame {self.detections.last_frame} is past the video's last, {number}"
+            )
 
     def repeats(self, other: "Source") -> bool:
-        """Whether both are copies of one MOT17 video, byte for byte."""
+        """Whether both are copies of one MOT17 video, byte for byte, with no detections of their own."""
         return (
             video_name(self.name) == video_name(other.name)
+            and not self.detections
             and len(self.images) == len(other.images) > 0
             and all(filecmp.cmp(a, b, shallow=False) for a, b in zip(self.images, other.images, strict=True))
         )
 
 
-def find_sources(path: Path, fps: float | None = None) -> list[Source]:
-    """The sources at a path. `fps` replaces the rate that they state."""
+def find_sources(path: Path, fps: float | None = None, detections: Path | None = None) -> list[Source]:
+    """The sources at a path. `fps` replaces the rate that they state. With sequences, `detections` is in each one."""
     if fps is not None and not 0 < fps < np.inf:
         raise InputError(f"the frame rate must be above 0, not {fps}")
-    if path.is_file():
-        rate, length = video.probe(path)
-        return [Source(path.stem, path, fps or rate or DEFAULT_FPS, length)]
-    if not path.is_dir():
+    if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     around = path.absolute().parent
+    if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
+        if detections:
+            raise InputError(f"{path} is read as detections already; leave out --detections")
+        if around.name == "det":
+            return [_of_sequence(Sequence.at(around.parent), fps, path)]
+        found = DetectionFile.read(path)
+        return [Source(path.stem, path, fps or DEFAULT_FPS, found.last_frame, detections=found)]
+    if path.is_file():
+        rate, length = video.probe(path)
+        given = DetectionFile.read(detections) if detections else None
+        return [Source(path.stem, path, fps or rate or DEFAULT_FPS, length, (), True, fps is None, given)]
+
     sequences = [Sequence.at(around)] if path.name == "img1" else find_sequences(path)
+    if len(sequences) > 1 and detections and detections.is_absolute():
+        raise InputError(f"{path} holds several sequences, so --detections is a path within each, such as det/det.txt")
+    if len(sequences) == 1 and detections and not (sequences[0].folder / detections).exists() and detections.exists():
+        detections = detections.absolute()
     if sequences:
-        return [_of_images(s.name, s.image_folder, s.images(), fps or s.fps) for s in sequences]
+        return [_of_sequence(s, fps, detections and s.folder / detections) for s in sequences]
     if images := list_images(path):
-        return [_of_images(path.resolve().name, path, images, fps)]
+        given = DetectionFile.read(detections, len(images)) if detections else None
+        return [Source(path.resolve().name, path, fps or DEFAULT_FPS, len(images), tuple(images), detections=given)]
     raise InputError(f"{path}: no images or sequences in this folder")
 
 
-def _of_images(name: str, folder: Path, images: list[Path], fps: float | None) -> Source:
-    return Source(name, folder, fps or DEFAULT_FPS, len(images), tuple(images))
+def _of_sequence(sequence: Sequence, fps: float | None, detections: Path | None) -> Source:
+    found = DetectionFile.read(detections, sequence.last_frame()) if detections else None
+    if list_images(sequence.image_folder):
+        images = tuple(sequence.images())
+    elif found:
+        images = ()
+    else:
+        raise InputError(f"{sequence.image_folder}: no frames; to track boxes alone, add --detections det/det.txt")
+    length = sequence.last_frame() or (found.last_frame if found else 0)
+    rate = fps or sequence.fps or DEFAULT_FPS
+    return Source(sequence.name, sequence.image_folder, rate, length, images, detections=found)

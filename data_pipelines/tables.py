@@ -52,7 +52,7 @@ class Table:
 
 
 def read_table(path: Path, last_frame: int | None = None, detections: bool = False) -> Table:
-    """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused, with its row."""
+    """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused by row."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     rows = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)]
     start = next((i for i, (_, line) in enumerate(rows) if _DATA_ROW.match(line)), len(rows))
@@ -98,22 +98,6 @@ def read_table(path: Path, last_frame: int | None = None, detections: bool = Fal
         visibility=np.where(visibility < 0, 1, visibility),
     )
     return table[np.argsort(frames, kind="stable")]
-
-
-def read_features(detections: Path, table: Table) -> np.ndarray | None:
-    """The appearance features in `<stem>.npy` beside a detections file, in the order of its `table`; None if absent."""
-    path = detections.with_suffix(".npy")
-    if not path.is_file():
-        return None
-    try:
-        features = np.load(path).astype(np.float32)
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a NumPy array of numbers ({error})") from error
-    if features.ndim != 2 or len(features) != len(table):
-        raise InputError(f"{path}: shape {list(features.shape)}, but {detections.name} needs [{len(table)}, F]")
-    if not (finite := np.isfinite(features).all(axis=1)).all():
-        raise InputError(f"{path}, row {finite.argmin() + 1}: a value is NaN or infinite")
-    return features[table.ids]
 
 
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:

@@ -39,7 +39,7 @@ def tiny_run(tmp_path_factory):
     """A workdir of the tiny model, in which every proposal of every frame is born and lives on."""
     from memot_jax.training.checkpoints import Saver
     from memot_jax.training.step import TrainState
-    from memot_jax.weights.workdir import write_config
+    from memot_jax.weights.trained import write_config
     from tests import tiny
 
     folder = tmp_path_factory.mktemp("tiny_run")

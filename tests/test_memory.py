@@ -13,7 +13,8 @@ def empty(capacity, length):
 def admit(memory, *states):
     """Each state is its own rank and note too."""
     states = jnp.array(states, float)
-    return memory.admit(jnp.ones(len(states), bool), states, states, states)[0]
+    memory = memory.admit(jnp.ones(len(states), bool), states, states, states)[0]
+    return memory.name(memory.alive)
 
 
 def push(memory, *states):
@@ -51,6 +52,17 @@ def test_a_visible_track_never_gives_way_and_the_weakest_candidate_is_turned_awa
     assert (memory.births, memory.evictions) == (2, 1)
 
 
+def test_a_track_that_skips_its_unseen_frames_holds_its_last_sightings():
+    memory = admit(empty(2, 2), 2, 1).push(jnp.array([3.0, 4]), jnp.array([True, False]), skip_unseen=True)
+    assert (memory.states.tolist(), memory.alive.tolist()) == ([[3, 2], [1, 0]], [True, True])
+
+
+def test_ids_go_to_tracks_in_the_order_in_which_they_are_named_and_only_once():
+    ones = jnp.ones(3)
+    memory = empty(3, 2).admit(ones > 0, ones, ones, ones)[0]
+    assert memory.name(jnp.array([False, False, True])).name(jnp.array([True, False, True])).ids.tolist() == [2, 0, 1]
+
+
 def test_growing_keeps_every_track_and_adds_free_slots():
     memory = admit(admit(empty(1, 2), 4).grow(3), 6)
     assert memory.states[:, 0].tolist() == [4, 6, 0]
@@ -73,5 +85,6 @@ def test_random_histories_match_a_dictionary_of_lists(seed):
             births += 1
             tracks[births] = [state] + [0] * (length - 1)
         memory = step(memory, states, seen, wanted, new)
+        memory = memory.name(memory.alive)
         assert {int(memory.ids[s]): memory.states[s].tolist() for s in np.flatnonzero(memory.alive)} == tracks
     assert births > capacity

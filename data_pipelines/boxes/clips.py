@@ -7,8 +7,9 @@ import numpy as np
 from data_pipelines.boxes import motion, simulation
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.cutting import choose_frames, cut
-from data_pipelines.boxes.recordings import Found, Recording
+from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.stage import Sightings, Stage, identify, log_uniform
+from data_pipelines.detections import MAX_FRAME, DetectionFile
 
 Clip = dict[str, np.ndarray]
 MOST_DETECTIONS = 80  # a frame; the least sure are dropped
@@ -39,7 +40,9 @@ class BoxClips:
         It has `elapsed` [T]; `boxes` [T, D, 4], which are zero for padding, `scores`, `features` and `identities`
         (-1 for a false box); and `truth` [T, G, 4], `present`, and `returns`, which is "present now or later".
         """
-        stage, sightings = self._invented(length, rng) if rng.random() < self._config.invented else self._real(length, rng)
+        stage, sightings = (
+            self._invented(length, rng) if rng.random() < self._config.invented else self._real(length, rng)
+        )
         sightings = simulation.rescore(sightings, rng).best(MOST_DETECTIONS)
         identities = identify(stage, sightings)
         if rng.random() < 0.3:
@@ -75,11 +78,15 @@ class BoxClips:
 
     def _real(self, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         recording = self._recordings[rng.choice(len(self._recordings), p=self._chances)]
-        found: Found | None = None
+        found: DetectionFile | None = None
         if recording.found and rng.random() >= recording.group.simulated:
-            found = recording.found[rng.integers(len(recording.found))]
-        step = found.interval if found else 1
-        frames = choose_frames(recording.training, length, self._config.max_interval, step, rng)
+            rows = np.array(
+                [len(each.table) / max(len(each.among(range(1, MAX_FRAME))), 1) + 1e-3 for each in recording.found]
+            )
+            found = recording.found[rng.choice(len(rows), p=rows / rows.sum())]
+            found = found if found.among(recording.training) else None
+        usable = found.among(recording.training) if found else recording.training
+        frames = choose_frames(usable, length, self._config.max_interval, rng)
         stage, sightings = cut(recording, frames, found, rng)
         if sightings:
             return stage, sightings

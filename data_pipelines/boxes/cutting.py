@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from data_pipelines.boxes.recordings import Found, Recording
+from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.stage import MOST_OBJECTS, Sightings, Stage
+from data_pipelines.detections import DetectionFile
 from data_pipelines.tables import Table
 
 _CROWD = 55  # objects a frame, above which only a window is taken
 
 
-def choose_frames(frames: range, length: int, max_interval: int, step: int, rng: np.random.Generator) -> np.ndarray:
-    """Up to `length` frame numbers, from those that are 1 plus a multiple of `step`: at any rate, either way round."""
-    numbers = np.array([number for number in frames if (number - 1) % step == 0] or frames)
+def choose_frames(frames: range, length: int, max_interval: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `length` of these frame numbers: at any rate, and either way round."""
+    numbers = np.arange(frames.start, frames.stop, frames.step)
     kind = rng.random()
     interval = 1 if kind < 0.4 else rng.integers(1, max_interval * (1 if kind < 0.95 else 3) + 1)
-    interval = int(np.clip(round(interval / step), 1, max(len(numbers) // min(length, 16), 1)))
+    interval = int(np.clip(round(interval / frames.step), 1, max(len(numbers) // min(length, 16), 1)))
     numbers = numbers[rng.integers(interval) :: interval]
     if rng.random() < 0.1:  # a stream that drops frames
         numbers = numbers[(rng.random(len(numbers)) > rng.uniform(0.1, 0.6)) | (np.arange(len(numbers)) < 2)]
@@ -25,7 +26,7 @@ def choose_frames(frames: range, length: int, max_interval: int, step: int, rng:
 
 
 def cut(
-    recording: Recording, frames: np.ndarray, found: Found | None, rng: np.random.Generator
+    recording: Recording, frames: np.ndarray, found: DetectionFile | None, rng: np.random.Generator
 ) -> tuple[Stage, Sightings | None]:
     """The objects in these frames, and what `found` reports there. It ends early if too many identities pass."""
     when, rows = _rows(recording.objects, frames)
@@ -40,12 +41,18 @@ def cut(
     kept = (when < length) & (who < MOST_OBJECTS)
     shape, cells = (length, int(who[kept].max(initial=0)) + 1), (when[kept], who[kept])
     times = np.abs(frames[:length] - frames[0]) / recording.fps
-    stage = Stage(np.tile(np.float32([0, 0, 1, 1]), (*shape, 1)), np.zeros(shape, bool), np.ones(shape), times)
-    stage.boxes[cells], stage.present[cells], stage.visibility[cells] = labels.boxes[kept], True, labels.visibility[kept]
-    return stage, found and _sightings(found, frames[:length], window)
+    stage = Stage(
+        np.tile(np.array([0, 0, 1, 1], np.float32), (*shape, 1)), np.zeros(shape, bool), np.ones(shape), times
+    )
+    stage.boxes[cells], stage.present[cells], stage.visibility[cells] = (
+        labels.boxes[kept],
+        True,
+        labels.visibility[kept],
+    )
+    return stage, _sightings(found, frames[:length], window) if found else None
 
 
-def _sightings(found: Found, frames: np.ndarray, window: np.ndarray) -> Sightings:
+def _sightings(found: DetectionFile, frames: np.ndarray, window: np.ndarray) -> Sightings:
     when, rows = _rows(found.table, frames)
     inside = _within(found.table.boxes[rows], window)
     when, rows = when[inside], rows[inside]

@@ -17,10 +17,12 @@ class Histories:
 
     tracks: Arrays
     detections: Arrays
-    frames: Arrays  # the number of `tracks` and of `detections` in each, and its `weight`
+    frames: Arrays  # the number of `tracks` and of `detections` in each, its `weight`, and its `share` of the draws
 
     @classmethod
-    def of(cls, tracks: Mapping[str, np.ndarray], detections: Mapping[str, np.ndarray], weight: np.ndarray) -> "Histories":
+    def of(
+        cls, tracks: Mapping[str, np.ndarray], detections: Mapping[str, np.ndarray], weight: np.ndarray, share: float
+    ) -> "Histories":
         """From padded [T, rows, ...] arrays: the `alive` and `valid` rows of the frames whose `weight` is above 0."""
         kept = (weight > 0) & (tracks["alive"].any(axis=1) | detections["valid"].any(axis=1))
         alive, valid = tracks["alive"] & kept[:, None], detections["valid"] & kept[:, None]
@@ -29,7 +31,12 @@ class Histories:
         return cls(
             {name: _small(x[alive]) for name, x in {**tracks, "nearest": nearest}.items()},
             {name: _small(x[valid]) for name, x in detections.items()},
-            {"tracks": alive.sum(axis=1)[kept], "detections": valid.sum(axis=1)[kept], "weight": weight[kept]},
+            {
+                "tracks": alive.sum(axis=1)[kept],
+                "detections": valid.sum(axis=1)[kept],
+                "weight": weight[kept],
+                "share": np.full(kept.sum(), share),
+            },
         )
 
     @classmethod
@@ -62,16 +69,19 @@ class Packer:
         self._histories, self._rows = histories, rows
         self._counts = np.stack([histories.frames["tracks"], histories.frames["detections"]])
         self._starts = self._counts.cumsum(axis=1) - self._counts
-        self._weight = np.float32(histories.frames["weight"] / histories.frames["weight"].mean())
+        self._shares = histories.frames["share"].cumsum()
+        self._weight = (histories.frames["weight"] / histories.frames["weight"].mean()).astype(np.float32)
 
     def pack(self, rng: np.random.Generator) -> Arrays:
         """`rows` tracks and as many detections, each with its frame's weight; which is 0 in the rows left over."""
-        frames = rng.integers(self._counts.shape[1], size=self._rows)
+        frames = self._shares.searchsorted(rng.uniform(0, self._shares[-1], self._rows))
         frames = frames[(self._counts[:, frames].cumsum(axis=1) <= self._rows).all(axis=0)]
         counts = self._counts[:, frames]
         firsts = counts.cumsum(axis=1) - counts
-        pack = {}
-        for side, (kind, arrays) in enumerate([("track", self._histories.tracks), ("detection", self._histories.detections)]):
+        pack: Arrays = {}
+        for side, (kind, arrays) in enumerate(
+            [("track", self._histories.tracks), ("detection", self._histories.detections)]
+        ):
             frame = np.repeat(np.arange(len(frames)), counts[side])
             rows = np.arange(len(frame)) + (self._starts[side, frames] - firsts[side])[frame]
             part = {name: x[rows] for name, x in arrays.items()} | {f"{kind}_weight": self._weight[frames][frame]}

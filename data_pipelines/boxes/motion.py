@@ -14,7 +14,9 @@ def invent(length: int, rng: np.random.Generator) -> Stage:
     size = log_uniform(rng, 0.015, 0.2) * np.exp(rng.uniform(0, 0.5) * rng.normal(size=(count, 1)))
     size = size * np.exp(rng.uniform(0, 0.3) * rng.normal(size=(count, 2)))
     pace = min(log_uniform(rng, 0.2, 40), 1.2 / step) * size.mean()  # up to more than its own size in a frame
-    heading = rng.normal(size=2) * rng.choice([-1, 1], (count, 1)) if rng.random() < 0.4 else rng.normal(size=(count, 2))
+    heading = (
+        rng.normal(size=2) * rng.choice([-1, 1], (count, 1)) if rng.random() < 0.4 else rng.normal(size=(count, 2))
+    )
     velocity = pace * (heading + rng.uniform(0, 0.3) * rng.normal(size=(count, 2))) * [0.7, rng.uniform(0, 0.7)]
     swerve = pace * rng.uniform(0, 0.7) * (rng.random() < 0.5) * wander(rng, times, log_uniform(rng, 0.5, 5), count, 2)
     velocity = (velocity + swerve) * (rng.random((count, 1)) > rng.choice([0, 0.2, 0.9], p=[0.5, 0.35, 0.15]))

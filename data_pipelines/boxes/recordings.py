@@ -5,25 +5,14 @@ import dataclasses
 import itertools
 from pathlib import Path
 
-import numpy as np
-
 from data_pipelines.benchmarks import rule_for, video_name
 from data_pipelines.boxes.config import BoxDataConfig, Group
+from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
 from data_pipelines.geometry import has_area
 from data_pipelines.sequences import Sequence, is_sequence
 from data_pipelines.sources import DEFAULT_FPS
-from data_pipelines.tables import Table, read_features, read_table
-
-
-@dataclasses.dataclass(frozen=True)
-class Found:
-    """One detector's output on a sequence."""
-
-    name: str
-    table: Table
-    features: np.ndarray | None = None  # a row for each of the table's
-    interval: int = 1  # it saw frame 1, and one in so many after it
+from data_pipelines.tables import Table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +24,7 @@ class Recording:
     group: Group
     labels: Table  # every row
     objects: Table  # the rows to follow
-    found: tuple[Found, ...]
+    found: tuple[DetectionFile, ...]
     training: range  # frame numbers
     development: range
 
@@ -71,11 +60,8 @@ def _read(name: str, copies: list[Sequence], group: Group, hold_out: bool) -> Re
     middle = stop - round(group.development * (stop - start))
     labels = labels.between(start + 1, stop)
 
-    found = []
-    for copy in copies:
-        for file in sorted((copy.folder / "det").glob("*.txt")):
-            table = read_table(file, copy.last_frame(), detections=True)
-            found.append(Found(f"{copy.name}/{file.stem}", table, read_features(file, table)))
+    files = (file for copy in copies for file in sorted((copy.folder / "det").glob("*.txt")))
+    found = [DetectionFile.read(file, sequence.last_frame()) for file in files]
     objects = labels[rule_for(name).objects(labels) & has_area(labels.boxes)]
     training = range(start + 1, (middle if hold_out else stop) + 1)
     return Recording(name, sequence, group, labels, objects, tuple(found), training, range(middle + 1, stop + 1))

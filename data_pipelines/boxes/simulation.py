@@ -32,12 +32,18 @@ def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> S
     noise = noise * (1 + rng.uniform(0, 1.5) * hidden + rng.uniform(0.3, 2) * doubt)[..., None]
     noise = np.minimum(noise, 0.22)
     pull = rng.uniform(0, 0.5) * np.clip(hidden + 0.3 * wander(rng, times, 0.3, shape[1]), 0, 1) * hidden
-    boxes = stage.boxes + pull[..., None] * np.clip(occluder - stage.boxes, *np.multiply.outer([-0.6, 0.6], sizes(stage.boxes)))
+    boxes = stage.boxes + pull[..., None] * np.clip(
+        occluder - stage.boxes, *np.multiply.outer([-0.6, 0.6], sizes(stage.boxes))
+    )
     top, floor = rng.uniform(0.9, 1), rng.uniform(-3, 0.5)
     parts = [(boxes + noise * _errors(stage, rng), top * expit(plain), stage.present & (plain > floor))]
 
     # A second box on the same object, most often where it meets another.
-    echo = rng.uniform(-7, -3) + 1.5 * wander(rng, times, log_uniform(rng, 0.05, 0.5), shape[1]) + 6 * hidden * (1 - hidden)
+    echo = (
+        rng.uniform(-7, -3)
+        + 1.5 * wander(rng, times, log_uniform(rng, 0.05, 0.5), shape[1])
+        + 6 * hidden * (1 - hidden)
+    )
     echo = np.minimum(echo + hidden, plain + 0.3)
     parts.append((boxes + rng.uniform(0.1, 0.25) * _errors(stage, rng), expit(echo), stage.present & (echo > floor)))
     parts += [_decoys(stage, floor, rng), _false_alarms(stage, rng)]
@@ -114,7 +120,11 @@ def _elsewhere(stage: Stage, shape: tuple[int, ...], rng: np.random.Generator) -
 def _decoys(stage: Stage, floor: float, rng: np.random.Generator) -> Part:
     """Things in the background that half fool the detector, again and again."""
     count = rng.poisson(rng.uniform(0, 0.3) * stage.present.sum(axis=1).mean())
-    plain = rng.uniform(-4, -1.5, count) + wander(rng, stage.times, 0.5, count) + 0.5 * rng.normal(size=(len(stage.times), count))
+    plain = (
+        rng.uniform(-4, -1.5, count)
+        + wander(rng, stage.times, 0.5, count)
+        + 0.5 * rng.normal(size=(len(stage.times), count))
+    )
     boxes = _elsewhere(stage, (1, count), rng)
     return boxes + 0.05 * rng.normal(size=(*plain.shape, 4)) * sizes(boxes), expit(plain), plain > floor
 
@@ -128,7 +138,9 @@ def _false_alarms(stage: Stage, rng: np.random.Generator) -> Part:
 
 def _join(parts: list[Part]) -> Sightings:
     boxes, scores, valid = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-    return Sightings(boxes.astype(np.float32), scores.astype(np.float32), valid, np.zeros((*valid.shape, 0), np.float32))
+    return Sightings(
+        boxes.astype(np.float32), scores.astype(np.float32), valid, np.zeros((*valid.shape, 0), np.float32)
+    )
 
 
 def _suppress(sightings: Sightings, threshold: float) -> Sightings:

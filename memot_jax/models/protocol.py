@@ -75,5 +75,8 @@ class TrackerOfBoxes(Model, Protocol):
 class SelfTaught(TrackerOfBoxes, Protocol):
     """A model whose `loss` takes packs of its own histories, which `teach` makes from labelled frames."""
 
-    def teach(self, params: Params, carry: tuple[Memory, Array], frames: Mapping[str, Array]) -> Any:
+    def start_teaching(self, capacity: int, feature_size: int, objects: int) -> Any:
+        """What `teach` carries, before the first frame of a clip with this many objects."""
+
+    def teach(self, params: Params, carry: Any, frames: Mapping[str, Array]) -> Any:
         """Returns the new `carry`, and for each frame its rows of "tracks" and "detections", and its loss."""

@@ -28,8 +28,8 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.n
 def evidence(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """What bears on each box's being right. The boxes are in DETR's own pixels, surest first.
 
-    The columns are 1, the raw logit, the log size, how far it lies inside a surer box of its class, and the log count of
-    its class. Size and count are held to the range that the fit saw.
+    The columns are 1, the raw logit, the log size, how far it lies inside a surer box of its class, and the log
+    count of its class. Size and count are held to the range that the fit saw.
     """
     alike = classes[:, None] == classes
     size = np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1))

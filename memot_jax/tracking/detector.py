@@ -15,7 +15,7 @@ from memot_jax.models.protocol import Params
 from memot_jax.tracking.calibration import calibrate
 from memot_jax.tracking.coco import COCO_CLASSES
 from memot_jax.weights.detr import convert_detr
-from memot_jax.weights.hub import open_checkpoint
+from memot_jax.weights.hub import UnavailableError, open_checkpoint
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _SHORT_SIDE, _LONGEST_SIDE = 800, 1333  # as it was trained
@@ -32,7 +32,7 @@ class Detected:
 
 
 class Detector:
-    """Finds objects of these COCO classes. `weights` is a hub name, or a folder with a copy; it is read on first use."""
+    """Finds objects of these COCO classes. `weights` is a hub name or a folder, and is read on first use."""
 
     def __init__(self, classes: Iterable[str] = COCO_CLASSES, weights: str = DEFAULT_DETECTOR) -> None:
         self._names, self._weights = list(classes), weights
@@ -50,7 +50,9 @@ class Detector:
         proposals, columns = self.propose(image), _open(self._weights)[1]
         chances = softmax(proposals.logits, axis=1)[:, [columns[name] for name in self._names]]
         centres, halves = proposals.boxes[:, :2], proposals.boxes[:, 2:] / 2
-        boxes = np.concatenate([centres - halves, centres + halves], axis=1) * np.float32(image.shape[1::-1] * 2)
+        boxes = np.concatenate([centres - halves, centres + halves], axis=1) * np.array(
+            image.shape[1::-1] * 2, np.float32
+        )
         classes = np.array([COCO_CLASSES.index(name) for name in self._names])[chances.argmax(axis=1)]
         return Detected(boxes, chances.max(axis=1), classes, np.asarray(proposals.embeddings))
 
@@ -70,7 +72,10 @@ def scale_for(shape: tuple[int, ...]) -> float:
 @functools.cache
 def _open(weights: str) -> tuple[Params, dict[str, int]]:
     """The parameters, and each class's column in the logits."""
-    checkpoint = open_checkpoint(weights)
+    try:
+        checkpoint = open_checkpoint(weights)
+    except UnavailableError as error:
+        raise InputError(f"{error}. Give a copy of the detector with --detector DIR, or your own boxes") from error
     columns = {name: int(column) for column, name in checkpoint.config.get("id2label", {}).items()}
     if checkpoint.config.get("model_type") != "detr" or not columns.keys() >= set(COCO_CLASSES):
         raise InputError(f"{weights}: not a DETR of COCO's classes, as {DEFAULT_DETECTOR} is")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from data_pipelines.detections import MAX_DETECTIONS
 from data_pipelines.errors import InputError
 
-MAX_DETECTIONS = 4096  # a frame
 _LARGEST_CLASS = 2**31 - 1
 
 

@@ -11,7 +11,7 @@ from data_pipelines.sources import Source
 from data_pipelines.tables import format_results
 from data_pipelines.video import VideoWriter
 from memot_jax.terminal import console, progress_bar
-from memot_jax.tracking.tracker import Tracker
+from memot_jax.tracking.tracker import Tracker, Tracks
 from memot_jax.tracking.video import track_source
 from memot_jax.visualize.overlay import Overlay
 
@@ -19,17 +19,22 @@ _TRAIL_SECONDS = 2
 
 
 def check_outputs(sources: list[Source], folder: Path, video: bool) -> None:
-    """Refuse to write over a source."""
+    """Refuse to write over a source or its detections, or to draw on pictures that are not there."""
     for source in sources:
+        if video and not source.has_pictures:
+            raise InputError(
+                f"--video has no frames of {source.name} to draw on; give them as SOURCE, with --detections"
+            )
+        inputs = [source.path, *([source.detections.path] if source.detections else [])]
         for path in _outputs(source, folder, video):
-            if path.exists() and path.samefile(source.path):
+            if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
                 raise InputError(f"{path} is the input, and the result would replace it; give another --out")
 
 
-def write_results(sources: list[Source], tracker: Tracker, folder: Path, video: bool) -> None:
+def write_results(sources: list[Source], trackers: list[Tracker], folder: Path, video: bool) -> None:
     """Write `<name>.txt` for each source, and `<name>.mp4` if asked. MOT17's three copies are tracked once."""
     folder.mkdir(parents=True, exist_ok=True)
-    for before, source in zip([None, *sources], sources, strict=False):
+    for before, source, tracker in zip([None, *sources], sources, trackers, strict=False):
         paths = _outputs(source, folder, video)
         if before and source.repeats(before):
             for original, path in zip(_outputs(before, folder, video), paths, strict=True):
@@ -47,7 +52,7 @@ def _outputs(source: Source, folder: Path, video: bool) -> list[Path]:
 
 def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path | None = None) -> str:
     """Write one source's files, and sum it up. A run that fails leaves earlier results as they were."""
-    frames, ids, began = 0, set[int](), time.monotonic()
+    frames, ids, shown, began = 0, set[int](), Tracks.none(), time.monotonic()
     overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
     with contextlib.ExitStack() as stack:
         text = stack.enter_context(stack.enter_context(replacing(text_path)).open("w"))
@@ -56,11 +61,14 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
             writer = stack.enter_context(VideoWriter(stack.enter_context(replacing(video_path)), source.fps))
         bar = stack.enter_context(progress_bar())
         try:
-            for frame, tracks in bar.track(track_source(source, tracker), source.length, description=source.name):
-                classes = tracker.label_classes(tracks.classes)
+            tracked = track_source(source, tracker, pictures=writer is not None)
+            for frame, tracks in bar.track(tracked, source.length, description=source.name):
+                classes = tracks.classes if source.detections else tracker.label_classes(tracks.classes)
                 text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
-                if writer:
-                    writer.write(overlay.draw(frame.image, tracks.ids, tracks.boxes))
+                if not source.detections or frame.number in source.detections.looked_at:
+                    shown = tracks  # and held over the frames that the detector skipped
+                if writer and frame.image is not None:
+                    writer.write(overlay.draw(frame.image, shown.ids, shown.boxes))
                 frames = frame.number
                 ids.update(tracks.ids.tolist())
         except KeyboardInterrupt:
@@ -68,5 +76,5 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
             raise
         except InputError as error:
             raise InputError(f"{error}; the tracks to frame {frames} are in {partial_name(text_path)}") from error
-    found = f"{len(ids)} tracks" if ids else "no tracks (no score of a wanted class reached the birth threshold)"
+    found = f"{len(ids)} tracks" if ids else "no tracks (nothing of a wanted class was found surely enough)"
     return f"{frames} frames, {found}, {frames / (time.monotonic() - began):.1f} frames/s"

@@ -97,7 +97,13 @@ class Tracker:
 
     @overload
     def update(
-        self, boxes: SupervisionDetections, /, frame: Any = None, *, features: Any = None, timestamp: float | None = None
+        self,
+        boxes: SupervisionDetections,
+        scores: Any = None,
+        *,
+        features: Any = None,
+        timestamp: Any = None,
+        frame: Any = None,
     ) -> SupervisionDetections: ...
 
     def update(
@@ -120,7 +126,7 @@ class Tracker:
             classes: [K] whole numbers.
             features: [K, F] appearance features, such as a re-identification model's.
             timestamp: the frame's time in seconds, from any origin.
-            image: in place of boxes, an RGB picture, uint8 [H, W, 3]. A model of boxes runs the built-in detector on it.
+            image: in place of boxes, an RGB picture, uint8 [H, W, 3]. A model of boxes has DETR find them.
             frame: not used; roboflow's trackers take it.
         """
         supervision = sys.modules.get("supervision")

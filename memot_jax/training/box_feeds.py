@@ -36,7 +36,7 @@ class BoxFeed:
         for found in (found for recording in self._recordings for found in recording.found):
             if size and found.features is not None and found.features.shape[1] != size:
                 raise InputError(
-                    f"{found.name} has features of size {found.features.shape[1]}, "
+                    f"{found.path} has features of size {found.features.shape[1]}, "
                     f"but config.model.feature_size is {size}"
                 )
         self._clips = BoxClips(self._recordings, self._config, FEATURE_SIZE if size is None else size, size is not None)

@@ -5,7 +5,7 @@ from typing import Literal
 
 _COUNTS = (
     "epochs clips_per_device first_clip_length clip_growth_epochs max_clip_length history_frames history_epochs "
-    "log_every save_every"
+    "accumulation log_every save_every"
 )
 MOST_TRACKS = 128  # in a frame of a model's own histories
 
@@ -18,6 +18,7 @@ class TrainConfig:
     steps: int = 0  # stop here instead, unless 0; no schedule moves with it
     steps_per_epoch: int = 0  # 0 for one clip from every frame
     clips_per_device: int = 1
+    accumulation: int = 1  # a step takes so many such batches in turn, in the memory of one
     seed: int = 0
 
     optimizer: Literal["adamw", "muon"] = "adamw"
@@ -36,7 +37,7 @@ class TrainConfig:
     # For a model that learns from its own histories. Each epoch starts by making more, with the weights as they are.
     history_frames: int = 25_000  # tracked at the start of each epoch
     history_epochs: int = 4  # for which they are trained on
-    tracks_per_clip: int = 1024  # such a model's clip is unrelated frames, packed side by side
+    tracks_per_clip: int = 384  # such a model's clip is unrelated frames, packed side by side
 
     log_every: int = 20  # steps
     save_every: int = 500

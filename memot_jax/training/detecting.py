@@ -7,43 +7,47 @@ from pathlib import Path
 import numpy as np
 
 from data_pipelines.atomic import replacing
+from data_pipelines.benchmarks import video_name
 from data_pipelines.boxes.config import BoxDataConfig, matches
-from data_pipelines.boxes.recordings import Found, Recording
+from data_pipelines.boxes.recordings import Recording
+from data_pipelines.detections import DetectionFile
 from data_pipelines.images import list_images, read_image
+from data_pipelines.sequences import Sequence
 from data_pipelines.tables import Table
 from memot_jax.terminal import console, progress_bar
 from memot_jax.tracking import calibration
 from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector
 
+_FIELDS = ("boxes", "scores", "classes", "features")
+
 
 def with_detections(recordings: list[Recording], config: BoxDataConfig) -> list[Recording]:
     """The recordings, with the detector's output added to those that the config names and that have frames."""
-    return [
-        dataclasses.replace(recording, found=(*recording.found, _detect(recording, config)))
-        if matches(recording.name, config.detect) and list_images(recording.sequence.image_folder)
-        else recording
-        for recording in recordings
-    ]
+
+    def extended(recording: Recording) -> Recording:
+        if not (matches(recording.name, config.detect) and list_images(recording.sequence.image_folder)):
+            return recording
+        frames = range(recording.training.start, recording.development.stop, config.detect_every)
+        return dataclasses.replace(recording, found=(*recording.found, detect(recording.sequence, frames, config)))
+
+    return [extended(recording) for recording in recordings]
 
 
-def _detect(recording: Recording, config: BoxDataConfig) -> Found:
-    files = recording.sequence.images()
-    usable = range(recording.training.start, recording.development.stop)
-    chosen = {number: files[number - 1] for number in usable if (number - 1) % config.detect_every == 0}
+def detect(sequence: Sequence, frames: range, config: BoxDataConfig) -> DetectionFile:
+    """The detector's output on these frames, from the cache unless they have changed."""
+    files, name = sequence.images(), video_name(sequence.name)
+    chosen = {number: files[number - 1] for number in frames}
     stamps = [(number, file.stat().st_size, file.stat().st_mtime_ns) for number, file in chosen.items()]
     recipe = DEFAULT_DETECTOR, calibration.WEIGHTS.tolist(), config.detect_classes, stamps
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
-    path = Path(config.cache).expanduser() / f"{recording.name}-{digest}.npz"
+    path = Path(config.cache).expanduser() / f"{name}-{digest}.npz"
     if not path.is_file():
-        console.print(f"Detecting in {len(chosen)} frames of {recording.name}; later runs will reuse {path}")
+        console.print(f"Detecting in {len(chosen)} frames of {name}; later runs will reuse {path}")
         _write(path, Detector(config.detect_classes), chosen)
     with np.load(path) as saved:
         frames, boxes, scores, classes, features = (saved[name] for name in ("frames", *_FIELDS))
     table = Table(frames, np.arange(len(frames)), boxes, scores, classes, np.ones(len(frames)))
-    return Found(f"{recording.name}/built-in", table, features, config.detect_every)
-
-
-_FIELDS = ("boxes", "scores", "classes", "features")
+    return DetectionFile(path, table, features)
 
 
 def _write(path: Path, detector: Detector, files: dict[int, Path]) -> None:
@@ -52,4 +56,6 @@ def _write(path: Path, detector: Detector, files: dict[int, Path]) -> None:
     arrays = {name: np.concatenate([getattr(frame, name) for frame in found]) for name in _FIELDS}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
-        np.savez(partial, frames=np.repeat(list(files), [len(frame.scores) for frame in found]), **arrays)
+        np.savez(
+            partial, allow_pickle=False, frames=np.repeat(list(files), [len(frame.scores) for frame in found]), **arrays
+        )

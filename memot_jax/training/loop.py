@@ -30,7 +30,7 @@ def train(experiment: Experiment, folder: Path) -> None:
     )
 
     frames = feed.prepare()
-    batch_size = config.clips_per_device * jax.device_count()
+    batch_size = config.clips_per_device * config.accumulation * jax.device_count()
     schedule = Schedule.of(config, frames, batch_size)
     steps = range(first, schedule.steps)
     if not steps:

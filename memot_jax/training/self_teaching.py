@@ -18,10 +18,13 @@ FEATURE_SIZE = 24  # of the made-up features
 _CLIP_FRAMES, _CHUNK_FRAMES = 224, 32
 _SIZES = ((16, 24), (32, 48), (48, 72), (MOST_DETECTIONS, MOST_TRACKS))  # detections and slots; each is compiled once
 # Most frames are easy. One is kept by chance, more surely the greater its loss, and weighted to make up for the rest.
-_LEAST_CHANCE, _SURE_LOSS_A_TRACK = 0.2, 0.15
+_LEAST_CHANCE = 0.25
+_USUAL_LOSS = 0.6  # of the links of a frame
 
 
-def make_histories(trained: TrainedModel, clips: BoxClips, frames: int, seed: tuple[int, ...], threads: int) -> Histories:
+def make_histories(
+    trained: TrainedModel, clips: BoxClips, frames: int, seed: tuple[int, ...], threads: int
+) -> Histories:
     """Track random clips, of up to about this many frames in all. The result does not depend on `threads`."""
 
     def one(index: int) -> Histories:
@@ -36,25 +39,25 @@ def _track(trained: TrainedModel, clips: BoxClips, rng: np.random.Generator) -> 
     length, found = clip["scores"].shape
     detections, slots = next(size for size in _SIZES if size[0] >= found)
     clip = pad(clip, _CLIP_FRAMES, detections, MOST_OBJECTS)
-    carry, chunks = _start(trained.model, slots, jax.tree.leaves(trained.params)[0].sharding), []
+    carry, chunks = jax.device_put(_start(trained.model, slots), jax.tree.leaves(trained.params)[0].sharding), []
     for start in range(0, length, _CHUNK_FRAMES):
         chunk = {name: x[start : start + _CHUNK_FRAMES] for name, x in clip.items()}
         carry, lessons = _teach(trained.model, trained.params, carry, chunk)
         chunks.append(lessons)
     lesson, loss = jax.tree.map(lambda *parts: np.concatenate(parts)[:length], *chunks)
 
-    tracks = np.clip(lesson["tracks"]["alive"].sum(axis=1), 1, None)
-    chance = np.clip(loss / (_SURE_LOSS_A_TRACK * tracks), _LEAST_CHANCE, 1)
+    chance = np.clip(loss / (2 * loss.mean() + 1e-6), _LEAST_CHANCE, 1)
     chance[:2] = 1  # rare, and unlike the others
-    return Histories.of(lesson["tracks"], lesson["detections"], (rng.random(length) < chance) / chance)
+    # One more mistake costs a score less in a clip that is full of them, so such a clip counts for less.
+    share = min(1, (_USUAL_LOSS / (loss.mean() + 1e-6)) ** 0.5)
+    return Histories.of(lesson["tracks"], lesson["detections"], (rng.random(length) < chance) / chance, share)
 
 
-@functools.cache
-def _start(model: SelfTaught, slots: int, sharding: jax.sharding.Sharding) -> Any:
-    votes = np.zeros((slots, MOST_OBJECTS), np.float32)
-    return jax.device_put((model.initial_state(slots, FEATURE_SIZE), votes), sharding)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _start(model: SelfTaught, slots: int) -> Any:
+    return model.start_teaching(slots, FEATURE_SIZE, MOST_OBJECTS)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _teach(model: SelfTaught, params: Params, carry: Any, frames: dict[str, np.ndarray]) -> Any:
+def _teach(model: SelfTaught, params: Params, carry: Any, frames: dict[str, jax.Array]) -> Any:
     return model.teach(params, carry, frames)

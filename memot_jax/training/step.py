@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -72,7 +72,16 @@ class Stepper:
     def _gradient(
         self, params: Params, clips: Mapping[str, Array], keys: Array
     ) -> tuple[tuple[Array, dict[str, Array]], Params]:
-        def mean_loss(params: Params) -> tuple[Array, dict[str, Array]]:
+        def mean_loss(params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, dict[str, Array]]:
             return jax.tree.map(jnp.mean, jax.vmap(self._model.loss, (None, 0, 0))(params, clips, keys))
 
-        return jax.lax.pmean(jax.value_and_grad(mean_loss, has_aux=True)(params), "clips")
+        gradient, parts = jax.value_and_grad(mean_loss, has_aux=True), self._schedule.config.accumulation
+        if parts == 1:
+            return jax.lax.pmean(gradient(params, clips, keys), "clips")
+
+        def add(total: Any, part: tuple[Mapping[str, Array], Array]) -> tuple[Any, None]:
+            return optax.tree.add_scale(total, 1 / parts, gradient(params, *part)), None
+
+        split = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:]), (clips, keys))
+        zero = optax.tree.zeros_like(jax.eval_shape(gradient, params, clips, keys))
+        return jax.lax.pmean(jax.lax.scan(add, zero, split)[0], "clips")

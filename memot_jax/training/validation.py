@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from data_pipelines.boxes.recordings import Found, Recording
+from data_pipelines.boxes.recordings import Recording
+from data_pipelines.detections import DetectionFile
 from data_pipelines.images import read_image
 from data_pipelines.splits import Excerpt
 from data_pipelines.tables import NO_CLASS, Table
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
-from memot_jax.tracking.tables import as_table, track_table
+from memot_jax.tracking.tables import as_table
 from memot_jax.tracking.tracker import Tracker
 from memot_jax.weights.trained import TrainedModel
 
@@ -36,9 +37,9 @@ def validate_on_boxes(model: TrainedModel, recordings: Iterable[Recording]) -> S
 
 def _runs(model: TrainedModel, recording: Recording) -> Iterator[tuple[str, Table, Table]]:
     labels = dataclasses.replace(recording.objects, scores=np.ones(len(recording.objects)))
-    for found in recording.found or [Found("labels", labels)]:
-        frames = [number for number in recording.development if (number - 1) % found.interval == 0]
-        tracker = Tracker(model, fps=recording.fps / found.interval)
-        results = as_table(track_table(tracker, found.table, frames, found.features))
+    for found in recording.found or [DetectionFile(recording.sequence.label_file, labels)]:
+        frames = found.among(recording.development)
+        tracker = Tracker(model, fps=recording.fps / frames.step)
+        results = as_table((frame, tracker.update(*found.at(frame))) for frame in frames)
         results = dataclasses.replace(results, classes=np.full(len(results), NO_CLASS))
-        yield f"{recording.name} {found.name}", recording.labels[np.isin(recording.labels.frames, frames)], results
+        yield f"{recording.name} {found.path}", recording.labels[np.isin(recording.labels.frames, frames)], results

@@ -16,7 +16,10 @@ def convert_detr(checkpoint: Checkpoint) -> Params:
         "class_head": checkpoint.linear("class_labels_classifier"),
         "box_head": {f"layer{i}": checkpoint.linear(f"bbox_predictor.layers.{i}") for i in range(3)},
     }
-    attentions = {"encoder": {"attention": "self_attn"}, "decoder": {"attention": "self_attn", "reading": "encoder_attn"}}
+    attentions = {
+        "encoder": {"attention": "self_attn"},
+        "decoder": {"attention": "self_attn", "reading": "encoder_attn"},
+    }
     for stack, names in attentions.items():
         for index in range(LAYERS):
             key = f"model.{stack}.layers.{index}"

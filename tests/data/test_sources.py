@@ -53,9 +53,9 @@ def test_a_sequence_gives_its_name_and_rate_however_it_is_reached(tmp_path):
         assert [(s.name, s.fps, s.length) for s in find_sources(path)] == [("MOT17-01-DPM", 25, 6)]
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "broken.mp4", "absent.mp4", "."])
+@pytest.mark.parametrize("name", ["notes.nfo", "broken.mp4", "absent.mp4", "."])
 def test_what_is_not_footage_is_refused(tmp_path, name):
-    for file in "notes.txt", "broken.mp4":
+    for file in "notes.nfo", "broken.mp4":
         (tmp_path / file).write_text("1,1,10,10,5,5,1\n" * 500)
     with pytest.raises(InputError, match=str(tmp_path)):
         find_sources(tmp_path / name)

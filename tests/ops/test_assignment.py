@@ -4,6 +4,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from memot_jax.ops import assign
+from memot_jax.ops.assignment import match_greedily
 
 
 @pytest.mark.parametrize("shape", [(12, 30), (20, 20), (15, 6), (1, 1)])
@@ -27,3 +28,16 @@ def test_assignment_gives_up_the_cheapest_pair_for_a_cheaper_whole():
 
 def test_assignment_ends_when_every_cost_is_nan():
     assert sorted(assign(np.full((3, 3), np.nan), np.ones(3, bool)).tolist()) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_greedy_matching_equals_a_pass_over_the_sorted_links_ties_and_all(seed):
+    rng = np.random.default_rng(seed)
+    weights = rng.integers(-2, 9, (12, 3)).clip(0) / 8
+    columns = np.argsort(rng.random((12, 9)), axis=1)[:, :3]
+    expected, taken = [-1] * 12, set()
+    for row, k in sorted(np.argwhere(weights > 0).tolist(), key=lambda link: -weights[*link]):
+        if expected[row] < 0 and columns[row, k] not in taken:
+            expected[row] = k
+            taken.add(columns[row, k])
+    assert jax.jit(match_greedily, static_argnums=2)(weights, columns, 9).tolist() == expected

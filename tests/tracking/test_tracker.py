@@ -7,7 +7,7 @@ import pytest
 
 import memot_jax
 from data_pipelines.errors import InputError
-from memot_jax.tracking import tracker as tracker_module
+from memot_jax.tracking import runner
 from tests import tiny
 from tests.folders import write_sequence
 
@@ -33,7 +33,7 @@ def test_tracker_grows_rather_than_evict_and_equals_the_pure_step_with_room_to_s
 
 
 def test_at_its_limit_tracker_says_that_tracks_give_way(tiny_run, monkeypatch):
-    monkeypatch.setattr(tracker_module, "MAX_CAPACITY", 24)
+    monkeypatch.setattr(runner, "SIZES", (24,))
     tracker = memot_jax.Tracker(model=tiny_run)
     for image in IMAGES[:4]:
         tracker.update(image=image)

@@ -28,20 +28,22 @@ def test_steps_lower_the_loss_and_a_non_finite_one_changes_nothing():
     jax.tree.map(np.testing.assert_array_equal, state, before)
 
 
-def first_step():
+def first_step(accumulation=1):
     """The scalars of one step on two clips, which hold different numbers of objects."""
     batch = [tiny.clip(ids, seed) for seed, ids in enumerate([[[0, 1], [1, 0]], [[0, -1], [-1, -1]]])]
-    stepper = Stepper(tiny.model(), Schedule(TrainConfig(), steps_per_epoch=100))
+    stepper = Stepper(tiny.model(), Schedule(TrainConfig(accumulation=accumulation), steps_per_epoch=100))
     _, scalars = stepper.step(stepper.start(tiny.params()), jax.tree.map(lambda *x: np.stack(x), *batch), 0)
     return {name: float(value) for name, value in scalars.items()}
 
 
-def test_two_devices_give_the_loss_and_gradient_norm_of_one():
+def test_two_devices_or_two_accumulated_batches_give_the_loss_and_gradient_norm_of_one():
     code = "import jax, json; from tests.training.test_step import first_step\n"
     code += "assert jax.device_count() == 2; print(json.dumps(first_step()))"
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     two = subprocess.run([sys.executable, "-c", code], env=environment, check=True, stdout=subprocess.PIPE)
-    assert json.loads(two.stdout) == pytest.approx(first_step(), rel=1e-4)
+    one = pytest.approx(first_step(), rel=1e-4)
+    assert json.loads(two.stdout) == one
+    assert first_step(accumulation=2) == one
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -39,7 +39,9 @@ def remembered(config: MMTTConfig, clip: Mapping[str, Array], key: Array) -> Mem
     return dataclasses.replace(memory, states=states, seen=seen)
 
 
-def clip_loss(config: MMTTConfig, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
+def clip_loss(
+    config: MMTTConfig, params: Params, clip: Mapping[str, Array], key: Array
+) -> tuple[Array, dict[str, Array]]:
     """The mean over the tracks, in the clip's last frame."""
     memory = remembered(config, clip, key)
     found = Detections.of({name: clip[name][-1] for name in ("boxes", "features")}, config.feature_size)

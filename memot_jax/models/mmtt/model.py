@@ -67,7 +67,9 @@ class MMTT(BoxModel):
         rows = jnp.where(matched, rows, -1)
 
         state = state.push(Sighting(found.features[rows], found.boxes[rows], found.classes[rows]), matched)
-        state = dataclasses.replace(state.end((state.unseen_for > c.keep) | (~matched & (state.ids == 0))), scene=picture)
+        state = dataclasses.replace(
+            state.end((state.unseen_for > c.keep) | (~matched & (state.ids == 0))), scene=picture
+        )
         wanted = unclaimed(found, rows) & (found.scores >= c.birth_threshold)
         state, source = state.admit(wanted, found.scores, sightings, None)
         visible, rows = jnp.where(source >= 0, first_frame, matched), jnp.where(source >= 0, source, rows)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from memot_jax.models.detections import Detections
 
 FARTHEST = 50.0  # box sizes; what lies beyond is as good as this far
+_HEAD_AND_FEET = np.array([-0.5, 0.5], np.float32)
 
 
 @struct.dataclass
@@ -120,9 +121,11 @@ def build_graph(
         scene.placement(guess),
         jnp.broadcast_to(shared_facts, (len(last), len(shared_facts))),
     ]
-    references = [(smoothed + onward)[:, trends.CLEAR_QUICK], mean[:, trends.CLEAR_SLOW], mean[:, trends.SLOW]]
+    references = [(smoothed + onward)[:, trends.CLEAR_QUICK], mean[:, trends.CLEAR_MIDDLE], mean[:, trends.CLEAR_SLOW]]
     score_change = scores[nearest] - lines.mean[:, trends.QUICK, TRUST.start, None]
-    cues = [squash(10 * (offset - reference[:, None])) for reference in references]
+    # With the heights of the head and of the feet, which tell people apart better than the centre's does.
+    departures = [offset - reference[:, None] for reference in references]
+    cues = [squash(10 * jnp.concatenate([x, x[..., 1:2] + x[..., 3:] * _HEAD_AND_FEET], axis=-1)) for x in departures]
     cues.append(squash(jnp.stack([10 * score_change, *scene.recognition(likeness)], axis=-1)))
     detections = [
         jnp.stack([scores, jnp.log((scores + 1e-3) / (1.001 - scores)) / 4, *map(squash, scene.standing(scores))], 1),

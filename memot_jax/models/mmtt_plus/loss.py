@@ -23,7 +23,16 @@ if TYPE_CHECKING:
     from memot_jax.models.protocol import Params
 
 T = TypeVar("T", Graph, Targets)
-_WEIGHTS = {"link": 1.0, "rounds": 0.3, "forecast": 0.01, "box": 0.5, "quality": 0.3, "survival": 0.05, "birth": 0.1}
+_WEIGHTS = {
+    "link": 1.0,
+    "continuation": 0.5,
+    "rounds": 0.3,
+    "forecast": 0.01,
+    "box": 0.5,
+    "quality": 0.3,
+    "survival": 0.05,
+    "birth": 0.1,
+}
 _TAIL = 4.0  # the forecast's errors follow a Lomax law of this shape: Laplace near 0, and forgiving of outliers
 
 
@@ -43,6 +52,7 @@ def lesson_loss(config: MMTTPlusConfig, params: Params, pack: Mapping[str, Array
 
     by_track = {
         "link": links[-1],
+        "continuation": (cross_entropy(scored.continuations, targets.continued) * graph.paired).sum(axis=-1),
         "rounds": links[:-1].mean(axis=0),
         "forecast": forecast * targets.has_next,
         "box": distance * targets.has_true,

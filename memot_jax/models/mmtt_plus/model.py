@@ -14,7 +14,7 @@ from memot_jax.models.mmtt_plus.loss import lesson_loss
 from memot_jax.models.mmtt_plus.network import Network
 from memot_jax.models.mmtt_plus.state import empty_memory
 from memot_jax.models.mmtt_plus.step import advance
-from memot_jax.models.mmtt_plus.teacher import Lesson, teach
+from memot_jax.models.mmtt_plus.teacher import Claims, Lesson, teach
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -51,9 +51,13 @@ class MMTTPlus(BoxModel):
         """The loss of a pack of the lessons that `teach` returned, and its parts."""
         return lesson_loss(self.config, params, clip)
 
+    def start_teaching(self, capacity: int, feature_size: int, objects: int) -> tuple[Memory, Claims]:
+        """What `teach` carries, before the first frame of a clip with this many objects."""
+        return self.initial_state(capacity, feature_size), Claims.none(capacity, objects)
+
     def teach(
-        self, params: Params, carry: tuple[Memory, Array], frames: Mapping[str, Array]
-    ) -> tuple[tuple[Memory, Array], tuple[Lesson, Array]]:
+        self, params: Params, carry: tuple[Memory, Claims], frames: Mapping[str, Array]
+    ) -> tuple[tuple[Memory, Claims], tuple[Lesson, Array]]:
         """Track labelled frames, and turn what happened into training data."""
         return teach(self.config, params, carry, frames)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import functools
+from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import jax
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from memot_jax.models.layers import Dense, ZeroDense
+from memot_jax.models import layers
 from memot_jax.models.mmtt_plus.graph import Graph, move_axes, squash
 from memot_jax.ops.boxes import apply_offsets, area, intersection, to_corners
 
@@ -19,8 +20,16 @@ if TYPE_CHECKING:
 
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
 
-_UNIT_BOX = np.array([0, 0, 1, 1], np.float32)
 _LARGEST_LOGIT = 11.0  # rivals are found by subtraction, which float32 resolves up to about e to this power
+
+
+def _rows_times(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+    """One plain matrix product. With two leading axes, XLA's CPU gradient copies both operands to transpose them."""
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
+
+
+Dense = functools.partial(layers.Dense, dot_general=_rows_times)
+ZeroDense = functools.partial(layers.ZeroDense, dot_general=_rows_times)
 
 
 @struct.dataclass
@@ -33,6 +42,7 @@ class Scored:
     pan: Float[Array, "N 4"]  # how far the other tracks say that the picture has moved
     pairs: Float[Array, "N K P"]
     links: Float[Array, "rounds+1 N K"]  # logits after each round, then the final ones
+    continuations: Float[Array, "N K"]  # logits of a link's carrying on from the track's last box, rightly or not
     births: Float[Array, " D"]  # the logit of a detection's expected IoU with an object that no other box has
 
 
@@ -47,7 +57,7 @@ class Verdict:
 
 def as_box(offsets: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
     """Offsets as a box, in the frame in which the track's last box is the unit square."""
-    return apply_offsets(_UNIT_BOX, offsets)
+    return apply_offsets(jnp.array([0.0, 0.0, 1.0, 1.0]), offsets)
 
 
 class TrackEncoder(nn.Module):
@@ -91,12 +101,12 @@ class Competition(nn.Module):
         logit = _LARGEST_LOGIT * jnp.tanh((out[..., :1] + prior[..., None]) / _LARGEST_LOGIT)
         odds, said = jnp.exp(logit) * graph.paired[..., None], out.at[..., 0].set(1)
 
-        alternatives = 1 + jnp.maximum(odds.sum(axis=1, keepdims=True) - odds, 0)
+        alternatives = 1 + jnp.maximum(_total(odds)[:, None] - odds, 0)
         offers = odds / alternatives * said
         at_detection = jnp.zeros((len(graph.valid), offers.shape[-1])).at[graph.nearest].add(offers)
         rivals, rivalry = _heard(at_detection[graph.nearest] - offers)
         options = odds / rivalry * said
-        others, choice = _heard(options.sum(axis=1, keepdims=True) - options)
+        others, choice = _heard(_total(options)[:, None] - options)
         belief = logit - jnp.log(rivalry * choice)
         heard = jnp.concatenate([belief / 4, nn.sigmoid(belief), rivals, others], axis=-1)
         return belief[..., 0], heard, _heard(at_detection)[0]
@@ -128,10 +138,11 @@ class MemoryDecoder(nn.Module):
                 inputs.append(squash(jnp.concatenate([jnp.abs(left) / scale[:, None, :2], 10 * left, told], axis=-1)))
             hidden = nn.relu(Dense(2 * c.pair_dim, name=f"up{index}")(jnp.concatenate(inputs, axis=-1)))
             x = x + ZeroDense(c.pair_dim, name=f"down{index}")(hidden)
-        links.append(belief + ZeroDense(1, name="link")(x)[..., 0])
+        link, continuation = jnp.unstack(belief[..., None] + ZeroDense(2, name="link")(x), axis=-1)
 
         newcomers = nn.relu(Dense(c.pair_dim, name="newcomer")(jnp.concatenate([detections, at_detection], axis=1)))
-        return Scored(tracks, forecast, spread, pan, x, jnp.stack(links), ZeroDense(1, name="birth")(newcomers)[:, 0])
+        births = ZeroDense(1, name="birth")(newcomers)[:, 0]
+        return Scored(tracks, forecast, spread, pan, x, jnp.stack([*links, link]), continuation, births)
 
 
 class Judge(nn.Module):
@@ -144,14 +155,14 @@ class Judge(nn.Module):
         taken = (choice[:, None] == jnp.arange(graph.nearest.shape[1]))[..., None]
         matched, passed = (choice >= 0)[:, None], graph.paired[..., None] & ~taken
         attention = jnp.exp(jnp.clip(Dense(1, name="attention")(scored.pairs), -10, 10)) * passed
-        around = (attention * scored.pairs).sum(axis=1) / (1 + attention.sum(axis=1))
-        x = jnp.concatenate([scored.tracks, (taken * scored.pairs).sum(axis=1), around, matched], axis=1)
+        around = _total(attention * scored.pairs) / (1 + _total(attention))
+        x = jnp.concatenate([scored.tracks, _total(taken * scored.pairs), around, matched], axis=1)
         x = nn.relu(Dense(2 * self.config.pair_dim, name="input")(x))
         x = nn.relu(Dense(2 * self.config.pair_dim, name="hidden")(x))
         out = ZeroDense(14, name="output")(x)
 
         follow, smoothing, nudge = out[:, :4], nn.sigmoid(out[:, 4:8] - 2), out[:, 8:12]
-        expected, detected = scored.forecast + follow * scored.pan, (taken * graph.offsets).sum(axis=1)
+        expected, detected = scored.forecast + follow * scored.pan, _total(taken * graph.offsets)
         box = jnp.where(matched, detected + smoothing * (expected - detected), expected) + 0.05 * nudge
         return Verdict(box, out[:, 12], out[:, 13])
 
@@ -183,7 +194,7 @@ def _geometry(graph: Graph, forecast: Array, spread: Array) -> tuple[Array, Arra
     found, expected = as_box(graph.offsets), as_box(forecast)[:, None]
     residual = graph.offsets - forecast[:, None]
     surprise = jnp.abs(residual) / spread[:, None]
-    shared, kept = intersection(found, expected), intersection(found, _UNIT_BOX)
+    shared, kept = intersection(found, expected), intersection(found, as_box(jnp.zeros(4)))
     overlap = shared / (area(found) + area(expected) - shared)
     shares = [overlap, shared / area(found), shared / area(expected), kept / (area(found) + 1 - kept)]
     lengths = [10 * graph.offsets, 10 * residual, 10 * (to_corners(found) - to_corners(expected)), surprise]
@@ -195,7 +206,7 @@ def _common_shift(graph: Graph, residual: Array, spread: Array, belief: Array) -
     size = jnp.exp(graph.log_size)
     shift, doubt = residual[..., :2] * size[:, None], ((spread[:, :2] + 0.02) * size)[:, None]
     weight = (nn.sigmoid(belief) * graph.paired)[..., None] / doubt**2 / (1 + (shift / doubt) ** 2 / 25)
-    own = jnp.concatenate([weight, weight * shift, weight * shift**2], axis=-1).sum(axis=1)
+    own = _total(jnp.concatenate([weight, weight * shift, weight * shift**2], axis=-1))
     others = jax.ops.segment_sum(own, graph.frame, len(own))[graph.frame] - own
     total = jnp.maximum(others[:, :2], 0) + 10
     mean = others[:, 2:4] / total
@@ -207,3 +218,12 @@ def _heard(sums: Array) -> tuple[Array, Array]:
     """From weighted sums, of which the first is the weight: its log and the means; and 1 plus the weight."""
     total = 1 + jnp.maximum(sums[..., :1], 0)
     return jnp.concatenate([jnp.log(total) / 4, sums[..., 1:] / total], axis=-1), total
+
+
+@jax.custom_vjp
+def _total(x: Float[Array, "N K C"]) -> Float[Array, "N C"]:
+    """The sum over each track's links. XLA's CPU reduction over a short middle axis is many times slower."""
+    return functools.reduce(jnp.add, jnp.unstack(x, axis=1))
+
+
+_total.defvjp(lambda x: (_total(x), x), lambda x, gradient: (jnp.broadcast_to(gradient[:, None], x.shape),))

@@ -61,7 +61,7 @@ class Scene:
         return cls(jnp.array(False), jnp.zeros(()), jnp.array([0.0, 1.0]), jnp.zeros(4), jnp.zeros(2), *averages)
 
     def tick(self, elapsed: Array) -> tuple[Scene, Array]:
-        """Note the time since the last frame, and return it as the model counts it: a time-lapse as a frame a second."""
+        """Note the time since the last frame, and return it as the model counts it: a time-lapse runs at 1 fps."""
         counted = elapsed / jnp.maximum(jnp.minimum(elapsed, self.interval), 1)
         return dataclasses.replace(self, interval=elapsed), jnp.clip(counted, *_ELAPSED)
 
@@ -111,10 +111,10 @@ class Scene:
         """The detector's habits and the camera's, as the network's inputs."""
         found, links, tracks = self.detections.mean, self.links.mean, self.tracks.mean
         distinctness = self.recognition(self.strangers.mean[0])[0]
-        scores = [found[0], 4 * _deviation(*found[:2], 0), links[0], 4 * _deviation(*links[:2], 0)]
+        scores = [found[0], 4 * _deviation(found[0], found[1]), links[0], 4 * _deviation(links[0], links[1])]
         scalars = jnp.stack([*scores, jnp.log1p(jnp.abs(distinctness)), tracks[0]])
         return jnp.concatenate([scalars, links[4:], tracks[1:]])
 
 
-def _deviation(mean: Array, square: Array, floor: float) -> Array:
+def _deviation(mean: Array, square: Array, floor: float = 0) -> Array:
     return jnp.sqrt(jnp.maximum(square - mean**2, 0)) + floor

@@ -81,4 +81,5 @@ def empty_memory(capacity: int, history: int, feature_size: int) -> Memory:
         first = Sighting(jnp.ones((1, 4)), jnp.ones((1, 4)), jnp.zeros(1, jnp.int32))
         return jax.tree.map(lambda x: x[0], (first, Notes.start(first, jnp.zeros((1, feature_size)), jnp.zeros(2))))
 
-    return Memory.empty(capacity, history, *jax.eval_shape(examples), Scene.empty())
+    sighting, notes = jax.eval_shape(examples)
+    return Memory.empty(capacity, history, sighting, notes, Scene.empty())

@@ -56,6 +56,7 @@ def advance(
     network = Network(config).bind({"params": params})
     scored = network.score(graph)
     links = jax.nn.sigmoid(scored.links[-1])
+    links += config.steadiness * (jax.nn.sigmoid(scored.continuations) - links)
     choice = match_greedily(links * (graph.paired & (links >= config.link_threshold)), graph.nearest, len(scores))
     verdict = network.judge(graph, scored, choice)
     matched = choice >= 0
@@ -71,7 +72,8 @@ def advance(
     seen, new = sighting(rows, sureness, gap), sighting(slice(None), promise, jnp.zeros_like(scores))
     waiting = dataclasses.replace(memory.notes, lost=gap)
     notes = choose(matched, memory.notes.add(seen, found.features[rows], scene.camera), waiting)
-    hopeless = jax.nn.sigmoid(verdict.survival) < jnp.where(memory.ids > 0, config.end_threshold, _TENTATIVE_END)
+    survival = jax.nn.sigmoid(verdict.survival)
+    hopeless = survival < jnp.where(memory.ids > 0, config.end_threshold, _TENTATIVE_END)
     first_frame = ~memory.scene.started
     memory = dataclasses.replace(memory.push(seen, matched, skip_unseen=True), notes=notes, scene=scene)
 
@@ -83,7 +85,7 @@ def advance(
     # A track gets its id at its second sighting at the earliest, so that a one-frame false alarm gets none.
     born = source >= 0
     quality = jnp.where(born, promise[source], jax.nn.sigmoid(verdict.quality))
-    proven = jnp.where(born, first_frame, matched | (memory.ids > 0))
+    proven = jnp.where(born, first_frame, (memory.ids > 0) | (matched & (survival >= config.naming_threshold)))
     visible = memory.alive & proven & (quality >= config.report_threshold)
     memory = memory.name(visible)
     outputs = Outputs(
@@ -115,7 +117,9 @@ def _learn(
 
     # Small boxes are far away, and so show the camera's motion better than their own.
     size = last_boxes(memory)[:, 2:]
-    weight = (steady * (scores + 0.05) * (1.05 - memory.states.trust[:, 0, 2]) * jnp.exp(-graph.log_size[:, 1]))[:, None]
+    weight = (steady * (scores + 0.05) * (1.05 - memory.states.trust[:, 0, 2]) * jnp.exp(-graph.log_size[:, 1]))[
+        :, None
+    ]
     common = (weight * step[:, :2] * size).sum(axis=0) / (weight.sum() + 0.1)
     together, alone = (squash(50 * jnp.abs(x).sum(axis=1)) for x in (common / size, step[:, :2] - common / size))
     residuals = squash(100 * jnp.abs(step - scored.forecast))

@@ -29,6 +29,33 @@ if TYPE_CHECKING:
 
 Lesson = dict[str, dict[str, "Array"]]  # a row for each of the "tracks", and a row for each of the "detections"
 _DETECTION_FIELDS = ("valid", "detections", "worth")
+# The track that has an object now counts for this much more. Without it, two tracks that share an object keep equal
+# claims, and are taught to take turns.
+_POSSESSION = 2.5
+
+
+@struct.dataclass
+class Claims:
+    """Which of G objects each track has followed."""
+
+    votes: Float[Array, "N G"]  # sightings, the older counting less
+    held: Bool[Array, "N G"]  # the track's last sighting was of this object, and the object's last was by this track
+
+    @classmethod
+    def none(cls, tracks: int, objects: int) -> Claims:
+        """Before the first frame."""
+        return cls(jnp.zeros((tracks, objects)), jnp.zeros((tracks, objects), bool))
+
+    def keep(self, slots: Bool[Array, " N"]) -> Claims:
+        """Those of these tracks."""
+        return Claims(self.votes * slots[:, None], self.held & slots[:, None])
+
+    def add(self, followed: Int[Array, " N"], fade: Array) -> Claims:
+        """After a frame in which each track followed this object; -1 for none."""
+        vote = followed[:, None] == jnp.arange(self.votes.shape[1])
+        # A claim fades while the track follows another object, or another track follows the object.
+        contested = (followed >= 0)[:, None] | vote.any(axis=0)
+        return Claims(self.votes * jnp.where(contested, fade, 1) + vote, jnp.where(contested, vote, self.held))
 
 
 @struct.dataclass
@@ -36,7 +63,8 @@ class Targets:
     """The right answers for a `Graph`. Boxes are offsets from each track's last."""
 
     choice: Int[Array, " N"]  # the link that the tracker really took
-    linked: Bool[Array, "N K"]
+    linked: Bool[Array, "N K"]  # the detection is of the object that the track belongs to
+    continued: Bool[Array, "N K"]  # it is of the object that the track followed last, and that no other has since
     next_box: Float[Array, "N 4"]  # its object's detection or, failing that, its label
     has_next: Bool[Array, " N"]
     true_box: Float[Array, "N 4"]  # the label that its report would be scored against
@@ -46,35 +74,32 @@ class Targets:
 
 
 def teach(
-    config: MMTTPlusConfig, params: Params, carry: tuple[Memory, Array], frames: Mapping[str, Array]
-) -> tuple[tuple[Memory, Array], tuple[Lesson, Array]]:
+    config: MMTTPlusConfig, params: Params, carry: tuple[Memory, Claims], frames: Mapping[str, Array]
+) -> tuple[tuple[Memory, Claims], tuple[Lesson, Array]]:
     """The lesson of each frame, and the loss that its links had.
 
     `frames` hold a step's inputs, each detection's `identities` (-1 for a false one), and for each of G objects its
-    `truth` (corners), whether it is `present`, and whether it `returns`. `carry` is the memory and, as [N, G], how
-    long each track has followed each object.
+    `truth` (corners), whether it is `present`, and whether it `returns`.
     """
 
-    def one(carry: tuple[Memory, Array], frame: Mapping[str, Array]) -> tuple[tuple[Memory, Array], tuple]:
-        memory, votes = carry
+    def one(carry: tuple[Memory, Claims], frame: Mapping[str, Array]) -> tuple[tuple[Memory, Claims], tuple]:
+        memory, claims = carry
         after, outputs, trace = advance(config, params, memory, frame)
-        targets = _targets(trace, votes * trace.graph.alive[:, None], frame)
+        targets = _targets(trace, claims.keep(trace.graph.alive), frame)
         losses = optax.sigmoid_binary_cross_entropy(trace.links, targets.linked) * trace.graph.paired
 
         followed = jnp.where(outputs.rows >= 0, frame["identities"][outputs.rows], -1)
-        vote = followed[:, None] == jnp.arange(votes.shape[1])
-        # A claim fades while the track follows something else, or another track follows the object.
-        fading = (outputs.rows >= 0)[:, None] | vote.any(axis=0)
-        votes = votes * jnp.exp(-frame["elapsed"] / config.memory_of_truth * fading) * (trace.source < 0)[:, None]
+        claims = claims.keep(trace.source < 0).add(followed, jnp.exp(-frame["elapsed"] / config.memory_of_truth))
         fields = dataclasses.asdict(trace.graph) | dataclasses.asdict(targets)
         lesson = {"detections": {name: fields.pop(name) for name in _DETECTION_FIELDS}, "tracks": fields}
-        return (after, votes + vote), (lesson, losses.sum())
+        return (after, claims), (lesson, losses.sum())
 
     return jax.lax.scan(one, carry, dict(frames))
 
 
-def _targets(trace: Trace, votes: Array, frame: Mapping[str, Array]) -> Targets:
+def _targets(trace: Trace, claims: Claims, frame: Mapping[str, Array]) -> Targets:
     graph, identities = trace.graph, frame["identities"]
+    votes = claims.votes * jnp.where(claims.held, _POSSESSION, 1)
     slots, objects = jnp.arange(len(votes)), votes.shape[1]
     own, claim = votes.argmax(axis=1), votes.max(axis=1)
     claim = claim * (1 - 1e-5 * slots)  # no ties
@@ -95,6 +120,7 @@ def _targets(trace: Trace, votes: Array, frame: Mapping[str, Array]) -> Targets:
     return Targets(
         choice=trace.choice,
         linked=linked,
+        continued=(identities[graph.nearest] == claims.held.argmax(axis=1)[:, None]) & claims.held.any(axis=1)[:, None],
         next_box=jnp.where(detected[:, None], (graph.offsets * linked[..., None]).sum(axis=1), label(own)),
         has_next=detected | (first & frame["present"][own]),
         true_box=label(jnp.where(taken >= 0, taken, own)),

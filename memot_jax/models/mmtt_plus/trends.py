@@ -14,10 +14,10 @@ from flax import struct
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-# The last two count only clear sightings, and so stand still through a crossing: they hold who went into it.
-SECONDS = np.array([0.15, 0.5, 1.5, 5.0, 0.3, 3.0], np.float32)
-_CLEAR_ONLY = np.arange(len(SECONDS)) >= 4
-QUICK, SLOW, CLEAR_QUICK, CLEAR_SLOW = 1, 3, 4, 5
+# The last three count only clear sightings, and so stand still through a crossing: they hold who went into it.
+SECONDS = np.array([0.15, 0.5, 2.0, 0.3, 1.2, 6.0], np.float32)
+_CLEAR_ONLY = np.arange(len(SECONDS)) >= 3
+QUICK, CLEAR_QUICK, CLEAR_MIDDLE, CLEAR_SLOW = 1, 3, 4, 5
 
 _LONGEST_FADE = 0.5  # seconds: a gap is no reason to forget what came before it
 _TIME_NOISE = 1e-6  # square seconds; it makes the slope of a single sighting 0

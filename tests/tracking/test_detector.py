@@ -1,0 +1,88 @@
+"""What surrounds the built-in detector's network, and the whole of it on real footage."""
+
+import numpy as np
+import pytest
+
+import memot_jax
+from data_pipelines.boxes.config import BoxDataConfig
+from data_pipelines.sequences import Sequence
+from data_pipelines.tables import read_table
+from memot_jax.models.detr import Proposals
+from memot_jax.tracking import detector
+from memot_jax.tracking.calibration import calibrate, suppress
+from memot_jax.training.detecting import detect
+from tests.folders import write_sequence
+
+
+def test_a_copy_is_suppressed_but_a_rider_is_not_nor_what_only_a_copy_overlaps():
+    boxes = np.array([[0, 0, 100, 100], [15, 0, 115, 100], [30, 0, 130, 100], [0, 0, 100, 80], [0, 0, 100, 95]])
+    kept = suppress(boxes, np.array([0.99, 0.98, 0.97, 0.96, 0.95]), np.array([0, 0, 0, 1, 2]))
+    assert kept.tolist() == [0, 2, 3]
+
+
+def test_a_box_inside_a_surer_one_is_trusted_less_than_its_like_elsewhere():
+    boxes = np.array([[0, 0, 200, 400], [0, 0, 100, 200], [500, 0, 600, 200], [700, 0, 800, 200]])
+    rows, scores = calibrate(boxes, np.array([0.999, 0.95, 0.95, 0.1]), np.zeros(4, int))
+    assert rows.tolist() == [0, 1, 2]
+    assert scores[1] < scores[2] < 0.95 < scores[0]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """In place of the network: a person on the left and a car on the right, in every picture. Lists the pictures."""
+    columns, seen = {name: 1 + index for index, name in enumerate(detector.COCO_CLASSES)}, []
+    logits = np.zeros((2, 82))
+    logits[0, columns["person"]] = logits[1, columns["car"]] = 12
+
+    def apply(params, image):
+        seen.append(image.shape)
+        return Proposals(logits, np.array([[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]]), np.eye(2, 256))
+
+    monkeypatch.setattr(detector, "_open", lambda weights: (None, columns))
+    monkeypatch.setattr(detector, "_apply", apply)
+    return seen
+
+
+def test_a_picture_alone_is_detected_at_detrs_size_and_tracked_in_its_own_pixels(calls):
+    tracker = memot_jax.Tracker()
+    tracks = tracker.update(image=np.zeros((480, 640, 3), np.uint8))
+    found = {tracker.class_names[kind]: box.tolist() for kind, box in zip(tracks.classes, tracks.boxes, strict=True)}
+    assert found == {"person": [120, 120, 200, 360], "car": [400, 180, 560, 300]}
+    assert (calls, tracks.rows.tolist()) == ([(800, 1067, 3)], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "classes"), [("yard", [], {1, 3}), ("yard", ["--classes", "Car"], {3}), ("MOT17-09", [], {1})]
+)
+def test_every_class_is_tracked_unless_the_user_or_a_benchmark_says_which(
+    memot, calls, tmp_path, name, options, classes
+):
+    memot("track", write_sequence(tmp_path / name), "--out", tmp_path, *options)
+    table = read_table(tmp_path / f"{name}.txt")
+    assert (set(table.classes), len(table)) == (classes, 6 * len(classes))
+
+
+def test_training_detects_once_and_again_when_a_frame_changes(calls, tmp_path):
+    sequence, config = Sequence.at(write_sequence(tmp_path / "a")), BoxDataConfig(cache=str(tmp_path / "cache"))
+    first, second = (detect(sequence, range(1, 7, 2), config) for _ in range(2))
+    assert (len(calls), second.table.frames.tolist()) == (3, [1, 3, 5])
+    np.testing.assert_array_equal(first.features, np.eye(2, 256)[[0, 0, 0]])
+    sequence.images()[2].write_bytes(sequence.images()[0].read_bytes())
+    detect(sequence, range(1, 7, 2), config)
+    assert len(calls) == 6
+
+
+def test_without_the_hub_the_error_names_the_way_round(memot, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    detector._open.cache_clear()
+    assert "--detector DIR" in memot("track", write_sequence(tmp_path / "a"), "--out", tmp_path, fails=True)
+
+
+@pytest.mark.real_data
+@pytest.mark.hub
+def test_real_frames_are_tracked_with_nothing_but_the_command(memot, benchmarks, tmp_path):
+    sequence = benchmarks / "MOT15" / "train" / "TUD-Campus"
+    memot("track", sequence, "--out", tmp_path, "--video")
+    assert memot("evaluate", sequence, tmp_path, "--json")["combined"]["HOTA"] > 45
+    assert (tmp_path / "TUD-Campus.mp4").stat().st_size > 10_000
