@@ -24,8 +24,8 @@ GROUPS = (
     # Whatever is reported on stays out: the rest of DanceTrack, MOT17's second halves, MOT20-01 and MOT15.
     Group(dances(4, 7, 19, 26, 41, 63, 73, 79, 90, 97), weight=16, development=0),
     Group(dances(14, 34, 47), weight=16, development=1),
-    Group("MOT17-*", weight=42, span=(0, 0.5), development=0.2),
-    Group("MOT20-0[235]", weight=4, development=0),
+    Group("MOT17-*", weight=36, span=(0, 0.5), development=0.2, simulated=0.45),
+    Group("MOT20-0[235]", weight=6, development=0),
     Group("v_*_c[0-9][0-9][0-9]", weight=0.8, development=0),
     Group("dancetrack[0-9]*,MOT16-*,MOT20-01,PETS09-*,TUD-*,ADL-Rundle-*,ETH-*,KITTI-1?,Venice-?", weight=0),
     Group("*", weight=16),

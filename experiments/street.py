@@ -1,7 +1,7 @@
 """Draw the README's footage: a street in which people pass each other, and go behind a kiosk.
 
-    python experiments/street.py street.mp4
-    memot track street.mp4 --out out --video --classes person
+python experiments/street.py street.mp4
+memot track street.mp4 --out out --video --classes person
 """
 
 import argparse

@@ -40,13 +40,13 @@ class BoxClips:
         It has `elapsed` [T]; `boxes` [T, D, 4], which are zero for padding, `scores`, `features` and `identities`
         (-1 for a false box); and `truth` [T, G, 4], `present`, and `returns`, which is "present now or later".
         """
-        stage, sightings = (
-            self._invented(length, rng) if rng.random() < self._config.invented else self._real(length, rng)
-        )
+        invented = rng.random() < self._config.invented
+        stage, sightings = self._invented(length, rng) if invented else self._real(length, rng)
         sightings = simulation.rescore(sightings, rng).best(MOST_DETECTIONS)
         identities = identify(stage, sightings)
-        if rng.random() < 0.3:
-            sightings = simulation.interrupt(stage, sightings, identities, rng)
+        if rng.random() < (0.8 if invented else 0.25):
+            every = log_uniform(rng, 2, 10) if invented else log_uniform(rng, 5, 40)
+            sightings = simulation.interrupt(stage, sightings, identities, every, rng)
         valid, features = sightings.valid, sightings.features
         if not self._real_features and rng.random() < self._config.appearance:
             features = simulation.appearance(stage, sightings, self._feature_size, rng)
@@ -74,7 +74,7 @@ class BoxClips:
 
     def _invented(self, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         stage = motion.invent(length, rng)
-        return stage, simulation.simulate(stage, rng, perfect=rng.random() < 0.5)
+        return stage, simulation.simulate(stage, rng, perfect=rng.random() < 0.65)
 
     def _real(self, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         recording = self._recordings[rng.choice(len(self._recordings), p=self._chances)]
@@ -89,7 +89,7 @@ class BoxClips:
         frames = choose_frames(usable, length, self._config.max_interval, rng)
         stage, sightings = cut(recording, frames, found, rng)
         if sightings:
-            return stage, sightings
+            return stage, simulation.roughen(sightings, rng) if rng.random() < 0.5 else sightings
         stage = motion.reshuffle(stage, rng) if rng.random() < 0.25 else stage
         return stage, simulation.simulate(stage, rng, perfect=rng.random() < 0.04)
 

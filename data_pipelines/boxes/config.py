@@ -33,7 +33,7 @@ class BoxDataConfig:
     cache: str = "~/.cache/memot_jax/detections"  # where its output goes
 
     max_interval: int = 6  # most clips' frames are 1 to this many frames apart
-    invented: float = 0.1  # the share of clips that are made-up motion, which no data set of people holds
+    invented: float = 0.15  # the share of clips that are made-up motion, which no data set of people holds
     appearance: float = 0.15  # the share of clips that get made-up features, for a model that takes any
     threads: int = 2
 

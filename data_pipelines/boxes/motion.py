@@ -9,27 +9,29 @@ from data_pipelines.boxes.stage import Stage, log_uniform, wander
 
 def invent(length: int, rng: np.random.Generator) -> Stage:
     """Things that stand, drift, drive or fly through a unit square, and may come and go anywhere in it."""
-    times = np.arange(length) / log_uniform(rng, 4, 60)
-    step, count = times[1] if length > 1 else 1, int(log_uniform(rng, 1, 40))
+    times = np.arange(length) / rng.choice([log_uniform(rng, 3, 70), 30])
+    step, count = times[1] if length > 1 else 1, int(log_uniform(rng, 1, 24))
     size = log_uniform(rng, 0.015, 0.2) * np.exp(rng.uniform(0, 0.5) * rng.normal(size=(count, 1)))
     size = size * np.exp(rng.uniform(0, 0.3) * rng.normal(size=(count, 2)))
     pace = min(log_uniform(rng, 0.2, 40), 1.2 / step) * size.mean()  # up to more than its own size in a frame
     heading = (
         rng.normal(size=2) * rng.choice([-1, 1], (count, 1)) if rng.random() < 0.4 else rng.normal(size=(count, 2))
     )
-    velocity = pace * (heading + rng.uniform(0, 0.3) * rng.normal(size=(count, 2))) * [0.7, rng.uniform(0, 0.7)]
-    swerve = pace * rng.uniform(0, 0.7) * (rng.random() < 0.5) * wander(rng, times, log_uniform(rng, 0.5, 5), count, 2)
+    velocity = (
+        pace * (heading + rng.uniform(0, 0.3) * rng.normal(size=(count, 2))) * [0.7, max(rng.uniform(-0.3, 0.7), 0)]
+    )
+    swerve = pace * rng.uniform(0, 0.7) * (rng.random() < 0.4) * wander(rng, times, log_uniform(rng, 0.5, 5), count, 2)
     velocity = (velocity + swerve) * (rng.random((count, 1)) > rng.choice([0, 0.2, 0.9], p=[0.5, 0.35, 0.15]))
 
     # Each passes a random point at a random time.
     passing = rng.integers(length, size=count)
     path = np.cumsum(velocity * step, axis=0)
     centres = path - path[passing, np.arange(count)] + rng.random((count, 2))
-    growth = rng.normal(size=count) * rng.choice([0, 0.05, 0.3]) * (times[:, None] - times[passing])
+    growth = rng.normal(size=count) * rng.choice([0, 0, 0.05, 0.3]) * (times[:, None] - times[passing])
     half = size / 2 * np.exp(np.clip(growth, -1, 1))[..., None]
     since = np.arange(length)[:, None] - passing
-    lives = np.where(rng.random((2, count)) < 0.3, rng.integers(2, length + 2, (2, count)), length)
-    reach = rng.choice([0.5, 2, np.inf])
+    lives = np.where(rng.random((2, count)) < 0.2, rng.integers(2, length + 2, (2, count)), length)
+    reach = rng.choice([0.5, 2, np.inf], p=[0.25, 0.25, 0.5])
     present = (np.abs(centres - 0.5) < reach).all(axis=-1) & (since > -lives[0]) & (since < lives[1])
     boxes = np.concatenate([centres - half, centres + half], axis=-1).astype(np.float32)
     return Stage(boxes, present, np.ones(present.shape), times)

@@ -50,13 +50,23 @@ def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> S
     return _suppress(_join(parts).best(2 * shape[1] + 8), rng.uniform(0.45, 0.85))
 
 
-def interrupt(stage: Stage, sightings: Sightings, identities: np.ndarray, rng: np.random.Generator) -> Sightings:
-    """Hide each object now and then, for up to a few seconds, as a pillar would."""
+def roughen(sightings: Sightings, rng: np.random.Generator) -> Sightings:
+    """Real detections, a little worse, so that the few that there are cannot be learnt by heart."""
+    boxes, valid = sightings.boxes, sightings.valid
+    noise = log_uniform(rng, 0.002, 0.025) * np.tile([1, 0.5], 2) * rng.normal(size=boxes.shape)
+    kept = rng.random(valid.shape) >= log_uniform(rng, 0.002, 0.1)
+    return dataclasses.replace(sightings, boxes=(boxes + noise * sizes(boxes)).astype(np.float32), valid=valid & kept)
+
+
+def interrupt(
+    stage: Stage, sightings: Sightings, identities: np.ndarray, every: float, rng: np.random.Generator
+) -> Sightings:
+    """Hide each object about once in `every` seconds, for up to a few seconds, as a pillar would."""
     count, span = stage.present.shape[1], stage.times[-1]
-    gaps = rng.poisson(count * span / log_uniform(rng, 4, 30))
+    gaps = rng.poisson(count * span / every)
     hidden = np.zeros((len(stage.times), count + 1), bool)
     for who, start in zip(rng.integers(count, size=gaps), rng.uniform(0, span, gaps), strict=True):
-        hidden[(stage.times >= start) & (stage.times < start + log_uniform(rng, 0.05, 3.5)), who] = True
+        hidden[(stage.times >= start) & (stage.times < start + 4 * rng.random() ** 2), who] = True
     return dataclasses.replace(sightings, valid=sightings.valid & ~np.take_along_axis(hidden, identities, axis=1))
 
 

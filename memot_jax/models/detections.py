@@ -65,11 +65,10 @@ def may_link(
     return familiar | (continuity >= _CLASS_CHANGE_IOU)
 
 
-def usual_class(history: Int[Array, "N T"], seen: Bool[Array, "N T"]) -> Int[Array, " N"]:
-    """Each track's commonest class; of equals, the one that it had first."""
-    votes = ((history[:, :, None] == history[:, None]) & seen[:, None]).sum(axis=-1) * seen
-    length = history.shape[1]
-    return history[jnp.arange(len(history)), (votes * length + jnp.arange(length)).argmax(axis=1)]
+def usual_class(history: Int[Array, "N T"], seen: Bool[Array, "N T"], before: Int[Array, " N"]) -> Int[Array, " N"]:
+    """Each track's commonest class; of equals, the one that it was given `before`."""
+    votes = ((history[:, :, None] == history[:, None]) & seen[:, None]).sum(axis=-1)
+    return history[jnp.arange(len(history)), ((2 * votes + (history == before[:, None])) * seen).argmax(axis=1)]
 
 
 class BoxModel:

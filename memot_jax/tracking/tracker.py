@@ -203,7 +203,7 @@ class Tracker:
     def _track_pixels(self, pixels: np.ndarray) -> Tracks:
         assert self._trained.model.image_size
         canvas, size = fit(Image.fromarray(pixels), self._trained.model.image_size)
-        out = self._runner.step({"image": canvas, "size": size})
+        out = self._runner.step_pixels({"image": canvas, "size": size})
         wanted = np.isin(out.classes, self._wanted) if self._wanted else True
         scale = np.array(pixels.shape[1::-1] * 2, np.float32)
         return _visible(dataclasses.replace(out, visible=out.visible & wanted, boxes=out.boxes * scale))

@@ -88,7 +88,7 @@ def test_frames_packed_side_by_side_have_the_loss_that_they_have_alone():
     pack = Packer(stored(3, 6), 21).pack(np.random.default_rng(0))
     swapped = int((pack["linked"] & (np.arange(2) != pack["choice"][:, None])).sum()) // 2
     assert 0 < swapped < 10
-    assert loss(pack) == pytest.approx((10 - swapped) * alone[0] + swapped * alone[1], rel=1e-4)
+    assert loss(pack) == pytest.approx(float((10 - swapped) * alone[0] + swapped * alone[1]), rel=1e-4)
 
 
 def test_a_full_memory_counts_what_it_turns_away():

@@ -33,8 +33,8 @@ def warmed(frames=20, **options):
 @pytest.mark.parametrize("score", [None, 0.99, 0.9, 0.7, 0.5])
 def test_objects_in_the_first_frame_are_reported_in_it_as_they_were_given(score):
     tracks = Tracker().update(street(0), None if score is None else [score] * 3)
-    assert tracks.ids.tolist() == [1, 2, 3]
-    np.testing.assert_allclose(tracks.boxes, street(0)[tracks.rows], atol=1e-3)
+    assert by_row(tracks) == {0: 1, 1: 2, 2: 3}
+    np.testing.assert_allclose(tracks.boxes, street(0), atol=1e-3)
 
 
 def test_rows_follow_shuffled_input_and_boxes_stay_on_exact_detections():

@@ -48,7 +48,7 @@ class MMTT(BoxModel):
         """An empty memory with this many slots. The size of its features is the config's."""
         state = Sighting(jnp.zeros(self.feature_size), jnp.zeros(4), jnp.zeros((), jnp.int32))
         picture = jnp.zeros(2)  # the (width, height) that boxes have reached, as the picture's own size is not given
-        return Memory.empty(capacity or self.config.capacity, self.config.track_length, state, None, picture)
+        return Memory.empty(capacity or self.config.capacity, self.config.track_length, state, state.kind, picture)
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, Outputs]:
         """Track one frame. `inputs` are as `Detections.of` takes them."""
@@ -71,8 +71,8 @@ class MMTT(BoxModel):
             state.end((state.unseen_for > c.keep) | (~matched & (state.ids == 0))), scene=picture
         )
         wanted = unclaimed(found, rows) & (found.scores >= c.birth_threshold)
-        state, source = state.admit(wanted, found.scores, sightings, None)
+        state, source = state.admit(wanted, found.scores, sightings, found.classes)
         visible, rows = jnp.where(source >= 0, first_frame, matched), jnp.where(source >= 0, source, rows)
         state = state.name(visible)
-        classes = usual_class(state.states.kind, state.seen)
-        return state, Outputs(visible, state.ids, corners[rows], found.scores[rows], classes, rows)
+        state = dataclasses.replace(state, notes=usual_class(state.states.kind, state.seen, state.notes))
+        return state, Outputs(visible, state.ids, corners[rows], found.scores[rows], state.notes, rows)

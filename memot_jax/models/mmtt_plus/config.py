@@ -15,14 +15,15 @@ class MMTTPlusConfig:
 
     candidates: int = 5  # detections that each track is scored against
     capacity: int = 128
-    steadiness: float = 0.25  # from 0 to 1; raising it asks for more evidence before a swap is undone
+    steadiness: float = 0.1  # from 0 to 1; raising it asks for more evidence before a swap is undone
     naming_threshold: float = 0.5  # on the chance that a new track's object has no older one; raising it delays ids
+    naming_score: float = 0.2  # the least score of the detection on which a track gets its id
     link_threshold: float = 0.2  # raising it ends a track sooner, rather than let it take a doubtful box
     birth_threshold: float = 0.05  # raising it tries fewer unclaimed boxes as new tracks
     report_threshold: float = 0.48  # on a box's expected IoU with its object; raising it reports fewer, surer boxes
-    end_threshold: float = 0.03  # on the chance that a lost object returns; raising it forgets sooner
+    end_threshold: float = 0.005  # on the chance that a lost object returns; raising it forgets sooner
     max_lost_seconds: float = 6.0
-    memory_of_truth: float = 4.0  # in training: a track belongs to the object that it followed most in so many seconds
+    memory_of_truth: float = 1.6  # in training: a track belongs to the object that it followed most in so many seconds
 
     def __post_init__(self) -> None:
         for name in "track_dim", "pair_dim", "message_dim", "rounds", "history", "candidates", "capacity":

@@ -46,6 +46,7 @@ class Notes:
     lost: Float[Array, " N"]  # seconds since its last sighting; 0 if that was in the latest frame
     age: Float[Array, " N"]  # seconds from its first sighting to its last
     hits: Float[Array, " N"]  # sightings
+    kind: Int[Array, " N"]  # the class that it is reported as
     camera: Float[Array, "N 2"]  # the scene's, at its last sighting
     appearance: Float[Array, "N F"]  # a running mean of its unit features
 
@@ -53,7 +54,9 @@ class Notes:
     def start(cls, first: Sighting, features: Array, camera: Array) -> Notes:
         """For new tracks."""
         channels, zero = first.channels(camera), jnp.zeros(len(first.box))
-        return cls(Trends.start(channels, first.clarity), zero, zero, zero + 1, channels[:, CAMERA], features)
+        return cls(
+            Trends.start(channels, first.clarity), zero, zero, zero + 1, first.kind, channels[:, CAMERA], features
+        )
 
     def add(self, sighting: Sighting, features: Array, camera: Array) -> Notes:
         """As they would be if every track were sighted."""
@@ -64,6 +67,7 @@ class Notes:
             lost=jnp.zeros_like(gap),
             age=self.age + gap,
             hits=self.hits + 1,
+            kind=self.kind,
             camera=channels[:, CAMERA],
             appearance=self.appearance + pace[:, None] * (features - self.appearance),
         )

@@ -75,17 +75,21 @@ def advance(
     survival = jax.nn.sigmoid(verdict.survival)
     hopeless = survival < jnp.where(memory.ids > 0, config.end_threshold, _TENTATIVE_END)
     first_frame = ~memory.scene.started
-    memory = dataclasses.replace(memory.push(seen, matched, skip_unseen=True), notes=notes, scene=scene)
+    memory = memory.push(seen, matched, skip_unseen=True).end(hopeless & ~matched)
+    notes = dataclasses.replace(notes, kind=usual_class(memory.states.kind, memory.seen, notes.kind))
+    memory = dataclasses.replace(memory, notes=notes, scene=scene)
 
     wanted = unclaimed(found, rows) & (promise >= config.birth_threshold)
-    memory, source = memory.end(hopeless & ~matched).admit(
-        wanted, promise, new, Notes.start(new, found.features, scene.camera), absence=notes.lost
-    )
+    # In the order of the rows while all fit, so that rounding cannot change who gets which id.
+    rank = jnp.where(wanted.sum() <= (~memory.alive).sum(), -jnp.arange(len(wanted)), promise)
+    memory, source = memory.admit(wanted, rank, new, Notes.start(new, found.features, scene.camera), notes.lost)
 
     # A track gets its id at its second sighting at the earliest, so that a one-frame false alarm gets none.
     born = source >= 0
     quality = jnp.where(born, promise[source], jax.nn.sigmoid(verdict.quality))
-    proven = jnp.where(born, first_frame, (memory.ids > 0) | (matched & (survival >= config.naming_threshold)))
+    rows = jnp.where(born, source, rows)
+    proven = jnp.where(born, first_frame, matched & (survival >= config.naming_threshold))
+    proven = (memory.ids > 0) | (proven & (scores[rows] >= config.naming_score))
     visible = memory.alive & proven & (quality >= config.report_threshold)
     memory = memory.name(visible)
     outputs = Outputs(
@@ -93,8 +97,8 @@ def advance(
         ids=memory.ids,
         boxes=to_corners(choose(born, found.boxes[source], apply_offsets(last, verdict.offsets))),
         scores=quality,
-        classes=usual_class(memory.states.kind, memory.seen),
-        rows=jnp.where(born, source, rows),
+        classes=memory.notes.kind,
+        rows=rows,
     )
     return memory, outputs, Trace(graph, last, scored.links[-1], choice, source)
 
