@@ -90,7 +90,7 @@ class BoxClips:
         stage, sightings = cut(recording, frames, found, rng)
         if sightings:
             return stage, simulation.roughen(sightings, rng) if rng.random() < 0.5 else sightings
-        stage = motion.reshuffle(stage, rng) if rng.random() < 0.25 else stage
+        stage = motion.reshuffle(stage, rng) if rng.random() < 0.3 else stage
         return stage, simulation.simulate(stage, rng, perfect=rng.random() < 0.04)
 
 

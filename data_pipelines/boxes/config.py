@@ -25,7 +25,7 @@ class BoxDataConfig:
 
     root: str = ""  # a sequence, or a folder with sequences up to three levels below it
     groups: tuple[Group, ...] = (Group(),)  # the first that matches a sequence applies
-    hold_out: bool = True  # keep the development frames out of training
+    train_on_development: str = ""  # patterns of the sequences whose development frames are trained on too
 
     detect: str = ""  # patterns of the sequences on whose frames the built-in detector is run, for boxes and features
     detect_classes: tuple[str, ...] = ("person",)

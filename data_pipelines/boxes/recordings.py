@@ -6,7 +6,7 @@ import itertools
 from pathlib import Path
 
 from data_pipelines.benchmarks import rule_for, video_name
-from data_pipelines.boxes.config import BoxDataConfig, Group
+from data_pipelines.boxes.config import BoxDataConfig, Group, matches
 from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
 from data_pipelines.geometry import has_area
@@ -43,7 +43,7 @@ def read_recordings(config: BoxDataConfig) -> list[Recording]:
             name = video_name(sequence.name)
             copies[name, folder.parent].append(sequence)
     groups = {key: group for key in copies if (group := config.group_of(key[0]))}
-    recordings = [_read(key[0], copies[key], group, config.hold_out) for key, group in groups.items()]
+    recordings = [_read(key[0], copies[key], group, config) for key, group in groups.items()]
     if not any(len(r.training) > 1 and len(r.objects) for r in recordings):
         raise InputError(
             f"no labelled sequence to train on in '{config.root}'; "
@@ -52,7 +52,7 @@ def read_recordings(config: BoxDataConfig) -> list[Recording]:
     return recordings
 
 
-def _read(name: str, copies: list[Sequence], group: Group, hold_out: bool) -> Recording:
+def _read(name: str, copies: list[Sequence], group: Group, config: BoxDataConfig) -> Recording:
     sequence = max(copies, key=lambda copy: copy.image_folder.is_dir())
     labels = sequence.labels()
     length = sequence.last_frame() or int(labels.frames.max(initial=0))
@@ -63,5 +63,5 @@ def _read(name: str, copies: list[Sequence], group: Group, hold_out: bool) -> Re
     files = (file for copy in copies for file in sorted((copy.folder / "det").glob("*.txt")))
     found = [DetectionFile.read(file, sequence.last_frame()) for file in files]
     objects = labels[rule_for(name).objects(labels) & has_area(labels.boxes)]
-    training = range(start + 1, (middle if hold_out else stop) + 1)
+    training = range(start + 1, (stop if matches(name, config.train_on_development) else middle) + 1)
     return Recording(name, sequence, group, labels, objects, tuple(found), training, range(middle + 1, stop + 1))

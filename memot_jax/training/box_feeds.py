@@ -44,7 +44,7 @@ class BoxFeed:
 
     def validates_on_training_frames(self) -> bool:
         """Whether the two share a frame."""
-        return self._validate and not self._config.hold_out
+        return self._validate and any(r.development and r.development[0] in r.training for r in self._recordings)
 
     def validate(self, model: TrainedModel) -> Scores | None:
         """The scores on the development frames."""

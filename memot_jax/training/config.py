@@ -35,8 +35,8 @@ class TrainConfig:
     max_clip_length: int = 22
 
     # For a model that learns from its own histories. Each epoch starts by making more, with the weights as they are.
-    history_frames: int = 25_000  # tracked at the start of each epoch
-    history_epochs: int = 4  # for which they are trained on
+    history_frames: int = 40_000  # tracked at the start of each epoch
+    history_epochs: int = 6  # for which they are trained on
     tracks_per_clip: int = 384  # such a model's clip is unrelated frames, packed side by side
 
     log_every: int = 20  # steps
