@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,8 @@ class DetectionFile:
         if counts.max(initial=0) > MAX_DETECTIONS:
             frame = frames[counts.argmax()]
             raise InputError(f"{path}: frame {frame} has {counts.max():,} boxes, and the limit is {MAX_DETECTIONS:,}")
+        if len(table) and table.scores.min() == table.scores.max() <= 0:  # a placeholder, such as -1
+            table = dataclasses.replace(table, scores=np.ones(len(table)))
         beside = path.with_suffix(".npy")
         return cls(path, table, _read_features(beside, len(table))[table.ids] if beside.is_file() else None)
 
@@ -57,6 +61,12 @@ class DetectionFile:
         seen = self.looked_at
         skipped = max(-(-(frames.start - seen.start) // seen.step), 0)
         return range(seen.start + skipped * seen.step, min(frames.stop, self.last_frame + 1), seen.step)
+
+    def busy(self, last: int, margin: int) -> Iterator[int]:
+        """The frames from 1 to `last`, but for those that come more than `margin` frames after any row."""
+        starts = [1, *np.unique(self.table.frames).tolist(), last + 1]
+        for start, stop in itertools.pairwise(starts):
+            yield from range(start, min(stop, start + margin + 1))
 
     def at(self, frame: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
         """One frame's boxes, scores, classes and features."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import filecmp
-import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from data_pipelines.images import list_images, read_image
 from data_pipelines.sequences import Sequence, find_sequences
 
 DEFAULT_FPS = 30.0
+_IDLE_SECONDS = 60
 _TABLE_SUFFIXES = {".txt", ".csv", ".tsv"}
 
 
@@ -47,21 +48,26 @@ class Source:
         return self.is_video or bool(self.images)
 
     def frames(self, pictures: bool = True) -> Iterator[Frame]:
-        """The frames, one at a time. Without `pictures`, no image file is read."""
-        shots: Iterator[tuple[float | None, np.ndarray | None]]
+        """The frames, one at a time. Without `pictures`, detections are enough, and no image file is read.
+
+        Frames of detections alone stop a minute after the last row, and go on at the next.
+        """
         if self.is_video:
-            shots = video.read_frames(self.path)
-        elif self.images and pictures:
-            shots = ((None, np.array(read_image(file))) for file in self.images)
+            yield from self._video_frames()
+        elif self.detections and not (self.images and pictures):
+            numbers = self.detections.busy(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps))
+            yield from (Frame(number, (number - 1) / self.fps, None) for number in numbers)
         else:
-            shots = itertools.repeat((None, None), self.length or 0)
-        number, before = 0, -1 / self.fps
-        for number, (stamp, image) in enumerate(shots, 1):
+            yield from (Frame(i + 1, i / self.fps, np.array(read_image(file))) for i, file in enumerate(self.images))
+
+    def _video_frames(self) -> Iterator[Frame]:
+        number, time = 0, -1 / self.fps
+        for number, (stamp, image) in enumerate(video.read_frames(self.path), 1):
             if not self.timed:
-                before = (number - 1) / self.fps
-            else:  # a stamp that is missing or out of order
-                before = stamp if stamp is not None and stamp > before else before + 1 / self.fps
-            yield Frame(number, before, image)
+                time = (number - 1) / self.fps
+            else:  # a stamp may be missing, or out of order
+                time = stamp if stamp is not None and stamp > time else time + 1 / self.fps
+            yield Frame(number, time, image)
         if self.detections and self.detections.last_frame > number:
             raise InputError(
                 f"{self.detections.path}: frame {self.detections.last_frame} is past the video's last, {number}"

@@ -60,9 +60,19 @@ def read_table(path: Path, last_frame: int | None = None, detections: bool = Fal
     if start == len(rows) > 0 and names is None:
         raise InputError(f"{path}, row {rows[0][0]}: expected rows of frame, id, left, top, width, height")
     rows = rows[start:]
-    values = _numbers(path, rows, len(names or _POSITIONAL[:6]))
-    column = dict(zip(names or _positional_names(values), values.T, strict=False))
+    if names:
+        used = [place for place, name in enumerate(names) if name and not (detections and name == "id")]
+        values = _numbers(path, rows, used[-1] + 1, used, len(names))
+        column = dict(zip((names[place] for place in used), values.T, strict=True))
+    else:
+        values = _numbers(path, rows, 6)
+        column = dict(zip(_positional_names(values), values.T, strict=False))
     if detections:
+        if not names and _lacks_id(column):
+            raise InputError(
+                f"{path}, row {rows[0][0]}: expected frame, id, left, top, width, height, score, where the id may be -1; "
+                "for other columns, add a header such as frame,x1,y1,x2,y2,score"
+            )
         column["id"] = np.arange(len(values))
 
     def refuse(bad: np.ndarray, cause: str) -> None:
@@ -108,6 +118,11 @@ def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.nd
     )
 
 
+def _lacks_id(column: dict[str, np.ndarray]) -> bool:
+    """Whether the columns are one short: a coordinate in the id's place, or a score in the height's."""
+    return bool((column["id"] % 1 > 0).any() or ((column["height"] <= 1).all() and (column["width"] > 2).any()))
+
+
 def _positional_names(values: np.ndarray) -> list[str]:
     """MOT15's ten columns end in world coordinates, which cannot pass for a class and a visibility."""
     if values.shape[1] < 10:
@@ -136,28 +151,32 @@ def _header(path: Path, number: int, line: str, needs_id: bool) -> list[str] | N
     )
 
 
-def _numbers(path: Path, rows: list[tuple[int, str]], fewest: int) -> np.ndarray:
-    """The rows as a matrix. With semicolons or tabs between the columns, a comma is a decimal point."""
+def _numbers(
+    path: Path, rows: list[tuple[int, str]], fewest: int, used: list[int] | None = None, named: int = 0
+) -> np.ndarray:
+    """The rows as a matrix, of the `used` columns or all. Between semicolons or tabs, a comma is a decimal point."""
     if not rows:
-        return np.zeros((0, fewest))
+        return np.zeros((0, len(used) if used else fewest))
     separator = next((s for s in ";\t," if s in rows[0][1]), None)
     lines = [line.replace('"', "").rstrip(_PADDING) for _, line in rows]
     if separator in (";", "\t"):
         lines = [line.replace(",", ".") for line in lines]
-    width = max(fewest, len(lines[0].split(separator)))
+    most = max(fewest, named, len(lines[0].split(separator)))
+    least = fewest if used else most
     try:
-        values = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
-        if values.shape[1] == width:
+        values = np.loadtxt(lines, delimiter=separator, comments=None, usecols=used, ndmin=2)
+        if all(len(line.split(separator)) <= most for line in lines) if used else values.shape[1] == most:
             return values
     except ValueError:
         pass
     for (number, _), line in zip(rows, lines, strict=True):
         fields = line.split(separator)
-        if len(fields) != width:
-            raise InputError(f"{path}, row {number}: expected {width} columns, found {len(fields)}")
-        for place, field in enumerate(fields, 1):
+        if not least <= len(fields) <= most:
+            raise InputError(f"{path}, row {number}: expected {most} columns, found {len(fields)}")
+        for place in used or range(most):
             try:
-                float(field)
+                float(fields[place])
             except ValueError:
-                raise InputError(f"{path}, row {number}: column {place} is {field[:20]!r}, not a number") from None
+                cause = f"column {place + 1} is {fields[place][:20]!r}, not a number"
+                raise InputError(f"{path}, row {number}: {cause}") from None
     raise InputError(f"{path}: not a table of plain numbers")

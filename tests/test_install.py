@@ -37,3 +37,10 @@ def test_an_installed_copy_trains_tracks_and_evaluates(form, tmp_path):
     run(memot, "track", "scenes", "--model", "runs/synthetic", "--out", "out", "--video")
     assert (tmp_path / "out" / "synthetic-test-01.mp4").stat().st_size > 10_000
     assert json.loads(run(memot, "evaluate", "scenes", "out", "--json"))["combined"]["DetA"] > 25
+
+    (tmp_path / "boxes.txt").write_text("1,-1,10,10,40,100,0.9\n2,-1,12,10,40,100,0.9\n")
+    run(memot, "track", "boxes.txt", "--out", "out")
+    assert [row[:4] for row in (tmp_path / "out" / "boxes.txt").read_text().split()] == ["1,1,", "2,1,"]
+    (shipped,) = tmp_path.glob("venv/lib/*/site-packages/memot_jax/weights/shipped/mmtt-plus")
+    assert (shipped / "README.md").is_file()
+    assert sum(file.stat().st_size for file in shipped.iterdir()) <= 3_000_000

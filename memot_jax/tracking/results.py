@@ -76,5 +76,6 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
             raise
         except InputError as error:
             raise InputError(f"{error}; the tracks to frame {frames} are in {partial_name(text_path)}") from error
+    frames = frames if source.is_video else source.length or 0
     found = f"{len(ids)} tracks" if ids else "no tracks (nothing of a wanted class was found surely enough)"
     return f"{frames} frames, {found}, {frames / (time.monotonic() - began):.1f} frames/s"

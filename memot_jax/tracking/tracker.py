@@ -122,7 +122,7 @@ class Tracker:
         Args:
             boxes: [K, 4] as (x1, y1, x2, y2), in any units; K may be 0. Or a `supervision.Detections`, of which a
                 copy comes back with `tracker_id`, which is -1 for a box that has no track.
-            scores: [K], on any scale on which higher is surer.
+            scores: [K], from 0 to 1; a scale that goes beyond is brought within.
             classes: [K] whole numbers.
             features: [K, F] appearance features, such as a re-identification model's.
             timestamp: the frame's time in seconds, from any origin.
@@ -142,7 +142,10 @@ class Tracker:
                 raise InputError("this model tracks pictures, not boxes: call update(image=...)")
             tracks = self._track_pixels(check_image(image))
         elif boxes is not None:
-            tracks = self._track_boxes(check_detections(boxes, scores, classes, features), elapsed)
+            found = check_detections(boxes, scores, classes, features)
+            if self._wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
+                found["boxes"] = found["boxes"] * np.isin(found["classes"], self._wanted)[:, None]
+            tracks = self._track_boxes(found, elapsed)
         elif image is not None:
             tracks = self._track_boxes(self._detect(check_image(image)), elapsed)
         else:
@@ -196,8 +199,6 @@ class Tracker:
         boxes = found["boxes"]
         if 2 * np.count_nonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)) > max(len(boxes), 2):
             warnings.warn("most boxes are inside out, and are skipped: are they (x1, y1, x2, y2)?", stacklevel=3)
-        if self._wanted:
-            found["boxes"] = boxes * np.isin(found["classes"], self._wanted)[:, None]
         return _visible(self._runner.step_boxes(found, elapsed))
 
     def _track_pixels(self, pixels: np.ndarray) -> Tracks:

@@ -54,7 +54,7 @@ def track_source(source: Source, tracker: Tracker, pictures: bool = True) -> Ite
     """Run a tracker over a source, from an empty memory. A frame that its detections file skips has no tracks."""
     tracker.reset()
     found = source.detections
-    for frame in source.frames(pictures or not found):
+    for frame in source.frames(pictures):
         if not found:
             yield frame, tracker.update(image=frame.image, timestamp=frame.time)
         elif frame.number in found.looked_at:

@@ -50,6 +50,12 @@ def test_a_file_that_starts_late_and_skips_frames_is_tracked_on_just_those(memot
     assert (table.frames.tolist(), set(table.ids)) == (np.repeat(range(301, 400, 5), 2).tolist(), {1, 2})
 
 
+def test_days_without_a_row_take_no_time_and_placeholder_scores_count_as_none(tmp_path):
+    (tmp_path / "a.txt").write_text(rows([1, 2, 3, 9_000_001, 9_000_002, 9_000_003]).replace(",0.9,", ",-1,"))
+    found = {frame.number: tracks.ids.tolist() for frame, tracks in memot_jax.track_video(tmp_path / "a.txt", fps=5)}
+    assert (found[3], found[300], found[9_000_003], len(found)) == ([1, 2], [], [3, 4], 306)
+
+
 def test_classes_are_the_files_own_numbers(memot, tmp_path):
     (tmp_path / "a.txt").write_text(rows(range(1, 5), kind=0) + rows(range(1, 5), kind=3).replace(",40,", ",200,"))
     command = "track", tmp_path / "a.txt", "--out", tmp_path / "out", "--classes"
@@ -65,6 +71,13 @@ def test_a_header_needs_no_id_and_features_follow_their_rows(tmp_path):
     assert (boxes.tolist(), scores.tolist(), features.tolist()) == ([[0, 0, 4, 8]], [0.7], [[1]])
 
 
+def test_columns_that_a_header_does_not_know_may_hold_anything(tmp_path):
+    header = "x_min,y_min,x_max,y_max,class_id,confidence,tracker_id,class_name,frame_number,note\n"
+    (tmp_path / "a.csv").write_text(header + "5,6,9,10,2,0.5,,car,1,\n5,6,9,10,0,0.5,,person,2,checked\n")
+    boxes, _, classes, _ = DetectionFile.read(tmp_path / "a.csv").at(1)
+    assert (boxes.tolist(), classes.tolist()) == ([[5, 6, 9, 10]], [2])
+
+
 def test_an_empty_file_gives_an_empty_result(memot, tmp_path):
     (tmp_path / "a.txt").touch()
     assert "no tracks" in memot("track", tmp_path / "a.txt", "--out", tmp_path / "out")
@@ -75,12 +88,13 @@ def test_an_empty_file_gives_an_empty_result(memot, tmp_path):
     ("text", "options", "cause"),
     [
         (rows([1]) + "2,-1,5,5,nan,5,0.9,-1,-1,-1\n", [], "a.txt, row 3: a value is NaN"),
+        ("1,10,20,50,120,0.9\n", [], "add a header such as frame,x1,y1,x2,y2,score"),
         (rows([1, 2_000_000_000]), [], "past the limit"),
         (rows([1] * 2100), [], "frame 1 has 4,200 boxes"),
         (rows([1]), ["--video"], "no frames of a to draw on"),
         (rows([1]), ["--model", "mmtt-pluss"], "the shipped models are mmtt-plus"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_cannot_be_tracked_gets_one_line_and_no_output(memot, tmp_path, text, options, cause):
     (tmp_path / "a.txt").write_text(text)

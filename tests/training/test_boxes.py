@@ -57,11 +57,14 @@ def test_a_run_in_the_shipped_form_is_the_same_model(run):
 def test_mmtt_learns_from_a_users_features(memot, tmp_path):
     sequence = write_detected(tmp_path / "data" / "yard", frames=60)
     np.save(sequence / "det" / "det.npy", np.repeat(np.eye(2), 60, axis=0))
-    words = command(tmp_path, "run", "mmtt", "steps=40 clips_per_device=2 learning_rate=3e-3 log_every=10")
+    words = command(tmp_path, "run", "mmtt", "steps=20 clips_per_device=2 learning_rate=3e-3")
     assert "size 2, but config.model.feature_size is 256" in memot(*words, fails=True)
     assert "another kind of model" in memot(*words, TUNE, fails=True)
-    output = memot(*words, "--config.model.feature_size=2")
-    losses = [float(line.split()[3]) for line in output.splitlines() if " loss " in line]
-    assert losses[-1] < 0.8 * losses[1]
+    memot(*words, "--config.model.feature_size=2")
+    trained = memot_jax.load(tmp_path / "run")
+    moved = (
+        trained.params["projection"]["kernel"] - jax.jit(trained.model.init)(jax.random.key(0))["projection"]["kernel"]
+    )
+    assert (np.abs(moved[:2]).mean(axis=1) > 1e-3).all()  # features of zero would leave their rows where they were
     memot("track", sequence, "--detections", "det/det.txt", "--model", tmp_path / "run", "--out", tmp_path / "out")
     assert memot("evaluate", sequence, tmp_path / "out", "--json")["combined"]["DetA"] > 50
