@@ -70,7 +70,7 @@ def read_table(path: Path, last_frame: int | None = None, detections: bool = Fal
     if detections:
         if not names and _lacks_id(column):
             raise InputError(
-                f"{path}, row {rows[0][0]}: expected frame, id, left, top, width, height, score, where the id may be -1; "
+                f"{path}, row {rows[0][0]}: expected frame, id, left, top, width, height, score; "
                 "for other columns, add a header such as frame,x1,y1,x2,y2,score"
             )
         column["id"] = np.arange(len(values))

@@ -13,13 +13,13 @@ from PIL import Image, ImageDraw
 
 from data_pipelines.video import VideoWriter
 
-WIDTH, HEIGHT, FPS, SECONDS = 1600, 520, 10, 8
+WIDTH, HEIGHT, FPS, SECONDS = 1600, 520, 10, 7
 # Where each starts, its feet, its speed, its height, and its colours.
 WALKERS = [
-    (1000, 418, -75, 205, "#2f7d5b", "#30343f", "#8d5a3b"),
-    (110, 430, 150, 225, "#c8452f", "#27405f", "#e3b08a"),
-    (1500, 442, -160, 235, "#e0a526", "#3b3b44", "#b97b52"),
-    (380, 456, 120, 245, "#3d6fb5", "#4a3b32", "#f0c5a3"),
+    (1530, 418, -80, 205, "#2f7d5b", "#30343f", "#8d5a3b"),
+    (150, 430, 125, 225, "#c8452f", "#27405f", "#e3b08a"),
+    (1080, 442, -130, 235, "#e0a526", "#3b3b44", "#b97b52"),
+    (1020, 456, 65, 245, "#3d6fb5", "#4a3b32", "#f0c5a3"),
 ]
 
 
@@ -60,8 +60,8 @@ def draw(time: float) -> np.ndarray:
     pen.rectangle((0, 485, WIDTH, HEIGHT), "#6d7076")
     for start, feet, speed, height, *colours in WALKERS:
         draw_walker(pen, start + speed * time, feet, speed, height, *colours)
-    pen.rectangle((735, 170, 905, 476), "#4f6b63")
-    pen.polygon([(710, 175), (820, 120), (930, 175)], "#39504a")
+    pen.rectangle((765, 170, 875, 476), "#4f6b63")
+    pen.polygon([(745, 175), (820, 125), (895, 175)], "#39504a")
     return np.asarray(picture.reduce(2))
 
 

@@ -21,7 +21,7 @@ class Bundle:
     def of(cls, tree: Any) -> "Bundle":
         """Pack a tree."""
         leaves, structure = jax.tree.flatten(tree)
-        parts = [(x.astype(np.int32) if x.dtype == bool else x).reshape(-1).view(np.int32) for x in leaves]
+        parts = [(x.astype(np.int32) if x.dtype.kind == "b" else x).reshape(-1).view(np.int32) for x in leaves]
         join: Any = np.concatenate if isinstance(parts[0], np.ndarray) else jnp.concatenate
         return cls(join(parts), structure, tuple((x.shape, x.dtype) for x in leaves))
 
@@ -31,5 +31,5 @@ class Bundle:
         leaves, start = [], 0
         for shape, dtype in self.layout:
             part = words[start : (start := start + math.prod(shape))]
-            leaves.append((part != 0 if dtype == bool else part.view(dtype)).reshape(shape))
+            leaves.append((part != 0 if dtype.kind == "b" else part.view(dtype)).reshape(shape))
         return self.structure.unflatten(leaves)

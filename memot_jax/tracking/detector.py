@@ -75,7 +75,9 @@ def _open(weights: str) -> tuple[Params, dict[str, int]]:
     try:
         checkpoint = open_checkpoint(weights)
     except UnavailableError as error:
-        raise InputError(f"{error}. Give a copy of the detector with --detector DIR, or your own boxes") from error
+        raise UnavailableError(
+            f"{error}. Give a copy of the detector with --detector DIR, or your own boxes"
+        ) from error
     columns = {name: int(column) for column, name in checkpoint.config.get("id2label", {}).items()}
     if checkpoint.config.get("model_type") != "detr" or not columns.keys() >= set(COCO_CLASSES):
         raise InputError(f"{weights}: not a DETR of COCO's classes, as {DEFAULT_DETECTOR} is")

@@ -11,12 +11,14 @@ from data_pipelines.benchmarks import video_name
 from data_pipelines.boxes.config import BoxDataConfig, matches
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.detections import DetectionFile
+from data_pipelines.errors import InputError
 from data_pipelines.images import list_images, read_image
 from data_pipelines.sequences import Sequence
 from data_pipelines.tables import Table
 from memot_jax.terminal import console, progress_bar
 from memot_jax.tracking import calibration
 from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector
+from memot_jax.weights.hub import UnavailableError
 
 _FIELDS = ("boxes", "scores", "classes", "features")
 
@@ -43,7 +45,10 @@ def detect(sequence: Sequence, frames: range, config: BoxDataConfig) -> Detectio
     path = Path(config.cache).expanduser() / f"{name}-{digest}.npz"
     if not path.is_file():
         console.print(f"Detecting in {len(chosen)} frames of {name}; later runs will reuse {path}")
-        _write(path, Detector(config.detect_classes), chosen)
+        try:
+            _write(path, Detector(config.detect_classes), chosen)
+        except UnavailableError as error:
+            raise InputError(f"{error.__cause__}. To train without the detector, add --config.data.detect=") from error
     with np.load(path) as saved:
         frames, boxes, scores, classes, features = (saved[name] for name in ("frames", *_FIELDS))
     table = Table(frames, np.arange(len(frames)), boxes, scores, classes, np.ones(len(frames)))

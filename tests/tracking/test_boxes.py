@@ -63,6 +63,12 @@ def test_a_walker_keeps_its_id_through_an_occlusion(fps, seconds):
     assert len(seen) == 1
 
 
+def test_a_lone_fast_object_keeps_its_id_although_it_vanishes_at_the_edge_of_all_that_was_seen():
+    tracker = Tracker()
+    found = [tracker.update([box(15 * frame)] * (not 60 <= frame < 90)) for frame in range(95)]
+    assert by_row(found[-1]) == {0: 1}
+
+
 def test_a_box_missed_for_a_frame_is_predicted_where_it_is():
     tracker, ids = warmed(40)
     tracks = tracker.update(street(40)[1:], [0.9, 0.9])

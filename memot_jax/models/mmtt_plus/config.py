@@ -22,6 +22,7 @@ class MMTTPlusConfig:
     birth_threshold: float = 0.05  # raising it tries fewer unclaimed boxes as new tracks
     report_threshold: float = 0.48  # on a box's expected IoU with its object; raising it reports fewer, surer boxes
     end_threshold: float = 0.005  # on the chance that a lost object returns; raising it forgets sooner
+    min_lost_seconds: float = 2.0  # for which a track with an id is kept, however small that chance
     max_lost_seconds: float = 6.0
     memory_of_truth: float = 1.6  # in training: a track belongs to the object that it followed most in so many seconds
 

@@ -73,7 +73,8 @@ def advance(
     waiting = dataclasses.replace(memory.notes, lost=gap)
     notes = choose(matched, memory.notes.add(seen, found.features[rows], scene.camera), waiting)
     survival = jax.nn.sigmoid(verdict.survival)
-    hopeless = survival < jnp.where(memory.ids > 0, config.end_threshold, _TENTATIVE_END)
+    least = jnp.where(memory.ids > 0, config.end_threshold * (gap > config.min_lost_seconds), _TENTATIVE_END)
+    hopeless = survival < least
     first_frame = ~memory.scene.started
     memory = memory.push(seen, matched, skip_unseen=True).end(hopeless & ~matched)
     notes = dataclasses.replace(notes, kind=usual_class(memory.states.kind, memory.seen, notes.kind))
@@ -121,10 +122,8 @@ def _learn(
 
     # Small boxes are far away, and so show the camera's motion better than their own.
     size = last_boxes(memory)[:, 2:]
-    weight = (steady * (scores + 0.05) * (1.05 - memory.states.trust[:, 0, 2]) * jnp.exp(-graph.log_size[:, 1]))[
-        :, None
-    ]
-    common = (weight * step[:, :2] * size).sum(axis=0) / (weight.sum() + 0.1)
+    weight = steady * (scores + 0.05) * (1.05 - memory.states.trust[:, 0, 2]) * jnp.exp(-graph.log_size[:, 1])
+    common = (weight[:, None] * step[:, :2] * size).sum(axis=0) / (weight.sum() + 0.1)
     together, alone = (squash(50 * jnp.abs(x).sum(axis=1)) for x in (common / size, step[:, :2] - common / size))
     residuals = squash(100 * jnp.abs(step - scored.forecast))
     passed = graph.paired & (choice[:, None] != jnp.arange(likeness.shape[1])) & (choice >= 0)[:, None]
