@@ -24,6 +24,9 @@ class Runner:
     and the outputs each travel as one.
     """
 
+    _state: Bundle
+    _capacity: int
+
     def __init__(self, trained: TrainedModel) -> None:
         self._trained, self._evictions = trained, 0
         model = trained.model
@@ -76,7 +79,7 @@ class Runner:
     def _set(self, state: Memory) -> None:
         """Put a state where the step's results will be, or the second frame would compile the step again."""
         device = jax.tree.leaves(self._trained.params)[0].sharding
-        self._state: Bundle = jax.device_put(Bundle.of(jax.device_get(state)), device)
+        self._state = jax.device_put(Bundle.of(jax.device_get(state)), device)
         self._capacity = state.capacity
 
 
