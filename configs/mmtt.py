@@ -3,14 +3,11 @@
     python -m memot_jax.train --config=configs/mmtt.py --config.data.root=data/MOT17
 
 It trains on the first halves, with each public detector's boxes alone, and with the built-in detector's boxes and
-features where there are frames; --config.data.detect= leaves those out. docs/results.md has its time and its scores.
+features where there are frames; --config.data.detect= leaves those out. docs/results.md has the scores of a short run.
 """
-
-import dataclasses
 
 from ml_collections import ConfigDict
 
-from data_pipelines.boxes.config import Group
 from memot_jax.training.experiment import default_config, read_config
 
 
@@ -27,8 +24,7 @@ def get_config() -> ConfigDict:
     data = config.data
     data.root, data.detect, data.invented = "data/MOT17", "MOT17-*", 0.0
     # The frames that MMTT+ may use, so that the two share their report splits; and no simulation where it has a choice.
-    groups = (Group(**group) for group in read_config("mmtt_plus").data.groups)
-    data.groups = tuple(dataclasses.asdict(dataclasses.replace(group, simulated=0.0)) for group in groups)
+    data.groups = tuple(dict(group, simulated=0.0) for group in read_config("mmtt_plus").data.groups)
 
     train = config.train
     train.epochs, train.clips_per_device = 150, 8

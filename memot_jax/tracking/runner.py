@@ -20,8 +20,7 @@ SIZES = (16, 48, 128, 320, 1024, 2560, 6144)
 class Runner:
     """Steps one video.
 
-    A step of a model of boxes takes little longer than handing a hundred arrays to XLA would, so the state, the inputs
-    and the outputs each travel as one.
+    Each array handed to XLA has a fixed cost, so the state, a frame's detections and the outputs each travel as one.
     """
 
     _state: Bundle

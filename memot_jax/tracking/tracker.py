@@ -182,7 +182,7 @@ class Tracker:
         numbered = dict(enumerate(COCO_CLASSES))
         names = [numbered.get(number, str(number)) for number in self._wanted or numbered]
         found = Detector(names, str(self._detector_weights or DEFAULT_DETECTOR))(pixels)
-        # Its embeddings do not tell people apart, so they go only to a model that was trained on them.
+        # Its embeddings were not trained to tell objects apart, so only a model built for them gets them.
         features = found.features if self._feature_size == found.features.shape[1] else None
         return check_detections(found.boxes, found.scores, found.classes, features)
 

@@ -1,5 +1,6 @@
 """What the training loop needs of its data, and the feed of a model of pixels."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +9,7 @@ import numpy as np
 
 from data_pipelines import datasets
 from data_pipelines.config import DataConfig
+from data_pipelines.splits import Excerpt
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import Model, SelfTaught, TrackerOfBoxes
 from memot_jax.training.box_feeds import ClipFeed, HistoryFeed
@@ -57,7 +59,11 @@ class ImageFeed:
 
     def validate(self, model: TrainedModel) -> Scores:
         """The scores on the validation videos."""
-        return validate_on_images(model, self._data.validation(scratch=self._folder / "validation"))
+        return validate_on_images(model, self._validation)
+
+    @functools.cached_property
+    def _validation(self) -> list[Excerpt]:
+        return self._data.validation(scratch=self._folder / "validation")
 
 
 def open_feed(experiment: Experiment, folder: Path) -> Feed:

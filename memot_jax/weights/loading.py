@@ -14,7 +14,7 @@ from memot_jax.weights.trained import CONFIG_FILE, TrainedModel, build_model, re
 
 DEFAULT_MODEL = "mmtt-plus"
 SHIPPED = Path(__file__).parent / "shipped"
-# Not Orbax, whose import alone would double the wait for the first frame.
+# Not Orbax, so that tracking with a shipped model need not import it.
 _PARAMETERS = "parameters.safetensors"
 
 
