@@ -34,6 +34,7 @@ class DetectorConfig:
     encoder_layers: int = 4
     decoder_layers: int = 4
     proposals: int = 300
+    attention: Literal["xla", "pallas"] = "xla"  # "pallas" is the kernel on an NVIDIA GPU, and XLA elsewhere
 
     def __post_init__(self) -> None:
         for name in "dim", "hidden", "heads", "levels", "points", "decoder_layers", "proposals":
@@ -64,6 +65,7 @@ class DeformableDetr(nn.Module):
         """The picture fills the top-left `size` (height, width) of `image`; the rest is ignored."""
         c = self.config
         pyramid, centres, level = _flatten(self._feature_maps(image, size), size, image.shape[:2])
+        pyramid = dataclasses.replace(pyramid, implementation=c.attention)
         level_embedding = self.param("level_embedding", nn.initializers.normal(1.0), (c.levels, c.dim))
         position = sine_encoding(centres[:, ::-1], c.dim) + level @ level_embedding
         for layer in range(c.encoder_layers):

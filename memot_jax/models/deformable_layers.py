@@ -11,7 +11,7 @@ import numpy as np
 from flax import struct
 
 from memot_jax.models.layers import Attention, Dense, FeedForward, LayerNorm, ZeroDense
-from memot_jax.ops import deformable_attention
+from memot_jax.ops.deformable import Implementation, deformable_attention
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
@@ -25,6 +25,7 @@ class Pyramid:
     valid: Bool[Array, " S"]  # False on the canvas's padding
     extent: Float[Array, "L 2"]  # the (x, y) share of each map that the picture covers
     shapes: tuple[tuple[int, int], ...] = struct.field(pytree_node=False)
+    implementation: Implementation = struct.field(pytree_node=False, default="xla")  # of the attention that reads it
 
 
 class DeformableAttention(nn.Module):
@@ -58,6 +59,7 @@ class DeformableAttention(nn.Module):
             pyramid.shapes,
             locations[None],
             weights.reshape(1, count, self.heads, levels, self.points),
+            implementation=pyramid.implementation,
         )
         return Dense(dim, name="out")(sampled[0])
 

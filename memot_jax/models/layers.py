@@ -8,15 +8,36 @@ from typing import TYPE_CHECKING
 
 import flax.linen as nn
 import jax.numpy as jnp
+from jax.nn.initializers import Initializer
+
+from memot_jax.ops.products import matmul
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
 
-Dense = functools.partial(nn.Dense, kernel_init=nn.initializers.xavier_uniform())
-ZeroDense = functools.partial(nn.Dense, kernel_init=nn.initializers.zeros)
+
+class Dense(nn.Module):
+    """A linear layer, at its kernel's precision."""
+
+    features: int
+    use_bias: bool = True
+    kernel_init: Initializer = nn.initializers.xavier_uniform()
+    bias_init: Initializer = nn.initializers.zeros
+
+    @nn.compact
+    def __call__(self, *parts: Float[Array, "*B _C"]) -> Float[Array, "*B F"]:
+        """Several inputs are joined. That is done as rows: a reshape after it would not vectorise on a CPU."""
+        x = jnp.concatenate([part.reshape(-1, part.shape[-1]) for part in parts], axis=1)
+        y = matmul(x, self.param("kernel", self.kernel_init, (x.shape[1], self.features)))
+        y = y + self.param("bias", self.bias_init, (self.features,)) if self.use_bias else y
+        return y.reshape(*parts[0].shape[:-1], self.features)
+
+
+ZeroDense = functools.partial(Dense, kernel_init=nn.initializers.zeros)
+Head = functools.partial(Dense, kernel_init=nn.initializers.lecun_normal())
 LayerNorm = functools.partial(nn.LayerNorm, epsilon=1e-5, use_fast_variance=False)
 # Starts at probability 0.01, so that the background does not swamp the first steps (Lin et al., 2017).
-ScoreHead = functools.partial(nn.Dense, bias_init=nn.initializers.constant(-math.log(99)))
+ScoreHead = functools.partial(Head, bias_init=nn.initializers.constant(-math.log(99)))
 
 
 class Attention(nn.Module):
@@ -39,8 +60,8 @@ class Attention(nn.Module):
         def project(x: Array, name: str) -> Array:
             return Dense(dim, name=name)(x).reshape(*x.shape[:-1], self.heads, dim // self.heads)
 
-        logits = jnp.einsum("...qhd,...khd->...hqk", project(query, "query"), project(key, "key"))
-        logits = logits / math.sqrt(dim // self.heads)
+        scaled = project(query, "query") / math.sqrt(dim // self.heads)
+        logits = jnp.einsum("...qhd,...khd->...hqk", scaled, project(key, "key"))
         if relations is not None:
             logits += jnp.moveaxis(Dense(self.heads, use_bias=False, name="relation_bias")(relations), -1, -3)
         if mask is not None:

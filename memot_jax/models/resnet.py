@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
@@ -22,7 +23,17 @@ _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 def normalise(image: UInt8[Array, "H W 3"]) -> Float[Array, "H W 3"]:
     """RGB pixels as a backbone takes them."""
-    return (image.astype(jnp.float32) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
+    # A line at a time, as an axis of three does not vectorise.
+    mean, spread = (np.tile(255 * x, image.shape[1]) for x in (_IMAGENET_MEAN, _IMAGENET_STD))
+    return ((image.reshape(len(image), -1) - mean) / spread).reshape(image.shape)
+
+
+def _pool(x: Float[Array, "H W C"]) -> Float[Array, "h w C"]:
+    """A ReLU, then 3x3 max pooling at stride 2. As slices, it fuses with the norm before it."""
+    height, width, _ = x.shape
+    x = jnp.pad(x, [(1, 1), (1, 1), (0, 0)])
+    windows = (x[i : i + height : 2, j : j + width : 2] for i in range(3) for j in range(3))
+    return nn.relu(functools.reduce(jnp.maximum, windows))
 
 
 class Conv(nn.Module):
@@ -71,7 +82,8 @@ class Bottleneck(nn.Module):
         y = NormedConv(4 * self.width, initial_scale=0.2, name="conv3")(y)
         if x.shape != y.shape:
             x = NormedConv(4 * self.width, 1, self.stride, name="shortcut")(x)
-        return nn.relu(x + y)
+        # The maps are large enough that reading and writing them takes as long as the products do.
+        return nn.relu(x + y).astype(self.variables["params"]["conv1"]["kernel"].dtype)
 
 
 class ResNet50(nn.Module):
@@ -79,8 +91,7 @@ class ResNet50(nn.Module):
 
     @nn.compact
     def __call__(self, image: Float[Array, "H W 3"]) -> list[Array]:
-        x = nn.relu(NormedConv(64, 7, 2, name="stem")(image))
-        x = nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        x = _pool(NormedConv(64, 7, 2, name="stem")(image))
         maps = []
         for stage, depth in enumerate(RESNET50_DEPTHS):
             for block in range(depth):

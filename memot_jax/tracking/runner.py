@@ -14,7 +14,7 @@ from memot_jax.tracking.bundle import Bundle
 from memot_jax.weights.trained import TrainedModel
 
 # Slots, and rows of padded detections. Each is compiled when it is first needed.
-SIZES = (16, 48, 128, 320, 1024, 2560, 6144)
+SIZES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
 
 
 class Runner:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from memot_jax.models.deformable_layers import DecoderLayer
-from memot_jax.models.layers import BoxHead, Dense, ScoreHead, sine_encoding
+from memot_jax.models.layers import BoxHead, Dense, Head, ScoreHead, sine_encoding
 from memot_jax.ops import boxes as box_ops
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class MemoryDecoder(nn.Module):
         place = Dense(sizes.dim, name="position")
         relate = Relations(name="relations")
         objectness = ScoreHead(len(self.config.classes), name="objectness_head")
-        uniqueness = nn.Dense(1, name="uniqueness_head")
+        uniqueness = Head(1, name="uniqueness_head")
         layers = []
         for layer in range(self.config.memory_decoder_layers):
             reference = jax.lax.stop_gradient(boxes.at[:, 2:].set(jnp.clip(boxes[:, 2:], 1e-3, 4)))
@@ -83,9 +83,9 @@ class Relations(nn.Module):
     def __call__(self, boxes: Float[Array, "E 4"], roles: Float[Array, "E 3"]) -> Float[Array, "E E R"]:
         own, other = boxes[:, None], boxes[None]
         offsets = jnp.arcsinh(2 * box_ops.offsets(own, other))
-        pair = jnp.concatenate([offsets, jnp.abs(offsets), 4 * box_ops.iou(own, other)[..., None]], axis=-1)
+        pair = offsets, jnp.abs(offsets), 4 * box_ops.iou(own, other)[..., None]
         own_role, other_role = jnp.split(Dense(2 * _RELATION_DIM, use_bias=False, name="roles")(roles), 2, axis=-1)
-        return nn.relu(Dense(_RELATION_DIM, name="geometry")(pair) + own_role[:, None] + other_role[None])
+        return nn.relu(Dense(_RELATION_DIM, name="geometry")(*pair) + own_role[:, None] + other_role[None])
 
 
 def _roles(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array, "E 3"]:

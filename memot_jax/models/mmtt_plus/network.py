@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import flax.linen as nn
 import jax
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from memot_jax.models import layers
+from memot_jax.models.layers import Dense, ZeroDense
 from memot_jax.models.mmtt_plus.graph import Graph, move_axes, squash
 from memot_jax.ops.boxes import apply_offsets, area, intersection, to_corners
 
@@ -21,15 +21,6 @@ if TYPE_CHECKING:
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
 
 _LARGEST_LOGIT = 11.0  # rivals are found by subtraction, which float32 resolves up to about e to this power
-
-
-def _rows_times(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-    """One plain matrix product. With two leading axes, XLA's CPU gradient copies both operands to transpose them."""
-    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
-
-
-Dense = functools.partial(layers.Dense, dot_general=_rows_times)
-ZeroDense = functools.partial(layers.ZeroDense, dot_general=_rows_times)
 
 
 @struct.dataclass
@@ -95,7 +86,7 @@ class Competition(nn.Module):
     message_dim: int
 
     @nn.compact
-    def __call__(self, pairs: Array, prior: Array, graph: Graph) -> tuple[Array, Array, Array]:
+    def __call__(self, pairs: Array, prior: Array, graph: Graph) -> tuple[Array, list[Array], list[Array]]:
         """Returns each link's logit, what it heard, and what each detection heard."""
         out = Dense(self.message_dim + 1, name="message")(pairs)
         logit = _LARGEST_LOGIT * jnp.tanh((out[..., :1] + prior[..., None]) / _LARGEST_LOGIT)
@@ -108,8 +99,7 @@ class Competition(nn.Module):
         options = odds / rivalry * said
         others, choice = _heard(_total(options)[:, None] - options)
         belief = logit - jnp.log(rivalry * choice)
-        heard = jnp.concatenate([belief / 4, nn.sigmoid(belief), rivals, others], axis=-1)
-        return belief[..., 0], heard, _heard(at_detection)[0]
+        return belief[..., 0], [belief / 4, nn.sigmoid(belief), *rivals, *others], _heard(at_detection)[0]
 
 
 class MemoryDecoder(nn.Module):
@@ -124,23 +114,23 @@ class MemoryDecoder(nn.Module):
         geometry, overlap = _geometry(graph, guess, scale)
         prior = 8 * overlap - 3  # so that even random weights track, and the first histories are worth learning from
         own = Dense(c.pair_dim, name="track")(tracks)[:, None]
-        x = nn.relu(Dense(c.pair_dim, name="geometry")(geometry) + own + detections[graph.nearest])
+        x = nn.relu(Dense(c.pair_dim, name="geometry")(*geometry) + own + detections[graph.nearest])
 
         links = []
         for index in range(c.rounds):
             belief, heard, at_detection = Competition(c.message_dim, name=f"competition{index}")(x, prior, graph)
             links.append(belief)
-            inputs = [x, heard]
+            inputs = [x, *heard]
             if index == 0:
                 pan, agreement = _common_shift(graph, residual, scale, jax.lax.stop_gradient(belief))
                 left, told = (residual - pan[:, None])[..., :2], jnp.concatenate([pan[:, :2], agreement], axis=1)
                 told = jnp.broadcast_to(told[:, None], residual.shape) / jnp.tile(scale[:, None, :2], 2)
                 inputs.append(squash(jnp.concatenate([jnp.abs(left) / scale[:, None, :2], 10 * left, told], axis=-1)))
-            hidden = nn.relu(Dense(2 * c.pair_dim, name=f"up{index}")(jnp.concatenate(inputs, axis=-1)))
+            hidden = nn.relu(Dense(2 * c.pair_dim, name=f"up{index}")(*inputs))
             x = x + ZeroDense(c.pair_dim, name=f"down{index}")(hidden)
         link, continuation = jnp.unstack(belief[..., None] + ZeroDense(2, name="link")(x), axis=-1)
 
-        newcomers = nn.relu(Dense(c.pair_dim, name="newcomer")(jnp.concatenate([detections, at_detection], axis=1)))
+        newcomers = nn.relu(Dense(c.pair_dim, name="newcomer")(detections, *at_detection))
         births = ZeroDense(1, name="birth")(newcomers)[:, 0]
         return Scored(tracks, forecast, spread, pan, x, jnp.stack([*links, link]), continuation, births)
 
@@ -189,7 +179,7 @@ class Network(nn.Module):
         return scored, self.judge(graph, scored, choice)
 
 
-def _geometry(graph: Graph, forecast: Array, spread: Array) -> tuple[Array, Array]:
+def _geometry(graph: Graph, forecast: Array, spread: Array) -> tuple[list[Array], Array]:
     """How each detection lies against the track's last box and its forecast; and its IoU with the forecast."""
     found, expected = as_box(graph.offsets), as_box(forecast)[:, None]
     residual = graph.offsets - forecast[:, None]
@@ -198,7 +188,7 @@ def _geometry(graph: Graph, forecast: Array, spread: Array) -> tuple[Array, Arra
     overlap = shared / (area(found) + area(expected) - shared)
     shares = [overlap, shared / area(found), shared / area(expected), kept / (area(found) + 1 - kept)]
     lengths = [10 * graph.offsets, 10 * residual, 10 * (to_corners(found) - to_corners(expected)), surprise]
-    return jnp.concatenate([*map(squash, lengths), jnp.stack(shares, axis=-1), graph.cues], axis=-1), overlap
+    return [*map(squash, lengths), jnp.stack(shares, axis=-1), graph.cues], overlap
 
 
 def _common_shift(graph: Graph, residual: Array, spread: Array, belief: Array) -> tuple[Array, Array]:
@@ -214,10 +204,10 @@ def _common_shift(graph: Graph, residual: Array, spread: Array, belief: Array) -
     return jnp.pad(mean / size, [(0, 0), (0, 2)]), scatter / size
 
 
-def _heard(sums: Array) -> tuple[Array, Array]:
+def _heard(sums: Array) -> tuple[list[Array], Array]:
     """From weighted sums, of which the first is the weight: its log and the means; and 1 plus the weight."""
     total = 1 + jnp.maximum(sums[..., :1], 0)
-    return jnp.concatenate([jnp.log(total) / 4, sums[..., 1:] / total], axis=-1), total
+    return [jnp.log(total) / 4, sums[..., 1:] / total], total
 
 
 @jax.custom_vjp
