@@ -47,7 +47,8 @@ class Clips:
         first, last = steps.start * batch_size, steps.stop * batch_size
         order = grain.MapDataset.range(len(self)).shuffle(seed).repeat(last // len(self) + 1)
         options = grain.ReadOptions(self._config.threads, max(self._config.threads, 2 * batch_size))
-        return order.map_with_index(load)[first:last].to_iter_dataset(options).batch(batch_size)
+        clips = order.map_with_index(load)[first:last].to_iter_dataset(options)
+        return clips.mp_prefetch(grain.MultiprocessingOptions(self._config.workers)).batch(batch_size)
 
 
 def sample_frames(anchor: int, count: int, length: int, max_interval: int, rng: np.random.Generator) -> list[int]:

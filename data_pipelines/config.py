@@ -27,6 +27,7 @@ class DataConfig:
     flip: bool = True
     min_crop: float = 0.6  # half of the clips are cropped, to at least this share of each side
     threads: int = 8  # that load clips
+    workers: int = 0  # processes, each with so many threads; 0 to load in the trainer's own
 
     def __post_init__(self) -> None:
         if not 0 < self.min_crop <= 1:

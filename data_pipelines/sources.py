@@ -53,16 +53,16 @@ class Source:
         Frames of detections alone stop a minute after the last row, and go on at the next.
         """
         if self.is_video:
-            yield from self._video_frames()
+            yield from self._video_frames(pictures or not self.detections)
         elif self.detections and not (self.images and pictures):
             numbers = self.detections.busy(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps))
             yield from (Frame(number, (number - 1) / self.fps, None) for number in numbers)
         else:
             yield from (Frame(i + 1, i / self.fps, np.array(read_image(file))) for i, file in enumerate(self.images))
 
-    def _video_frames(self) -> Iterator[Frame]:
+    def _video_frames(self, pictures: bool) -> Iterator[Frame]:
         number, time = 0, -1 / self.fps
-        for number, (stamp, image) in enumerate(video.read_frames(self.path), 1):
+        for number, (stamp, image) in enumerate(video.read_frames(self.path, pictures), 1):
             if not self.timed:
                 time = (number - 1) / self.fps
             else:  # a stamp may be missing, or out of order

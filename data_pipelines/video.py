@@ -20,20 +20,23 @@ def probe(path: Path) -> tuple[float | None, int | None]:
         return float(rate) if rate else None, stream.frames or None
 
 
-def read_frames(path: Path) -> Iterator[tuple[float | None, np.ndarray]]:
-    """Each frame's time in seconds from the first, and its upright RGB picture."""
+def read_frames(path: Path, pictures: bool = True) -> Iterator[tuple[float | None, np.ndarray | None]]:
+    """Each frame's time in seconds from the first and, if `pictures` are wanted, its upright RGB picture."""
     count, origin = 0, None
     with _open(path) as container:
         try:
             for count, frame in enumerate(container.decode(video=0), 1):
                 origin = frame.time if count == 1 else origin
                 time = None if frame.time is None or origin is None else frame.time - origin
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield time, np.ascontiguousarray(upright)
+                yield time, _upright(frame) if pictures else None
         except av.FFmpegError as error:
             raise InputError(f"{path}: damaged after frame {count} ({error.strerror})") from error
     if not count:
         raise InputError(f"{path}: the video has no frames")
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
 
 def _open(path: Path) -> av.container.InputContainer:
@@ -61,7 +64,8 @@ class VideoWriter:
 
     def write(self, image: np.ndarray) -> None:
         """Append an RGB picture. An odd side gets one more pixel, which 4:2:0 needs."""
-        image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
+        if image.shape[0] % 2 or image.shape[1] % 2:
+            image = np.pad(image, [(0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)], mode="edge")
         codec = self._stream.codec_context
         if not self._frames:
             codec.height, codec.width = image.shape[:2]

@@ -22,7 +22,7 @@ Examples = tuple[np.ndarray, np.ndarray]  # each box's evidence, and whether it 
 
 def examples(recording: Recording) -> Examples:
     """From every fourth frame."""
-    detector, files, rows, right = Detector(["person"]), recording.sequence.images(), [], []
+    detector, files, rows, right = Detector(["person"], precision="float32"), recording.sequence.images(), [], []
     for number in recording.training[::4]:
         image = np.asarray(read_image(files[number - 1]))
         found = detector.raw(image)

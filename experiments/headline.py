@@ -22,7 +22,6 @@ from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.detections import DetectionFile
 from data_pipelines.sequences import Sequence
 from data_pipelines.tables import NO_CLASS, Table
-from memot_jax.cli.compilation import cache_compilations
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.tracking.tables import as_table
@@ -131,7 +130,6 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--cache", default=BoxDataConfig().cache)
     arguments = parser.parse_args()
-    cache_compilations()
 
     starts = {arguments.model: functools.partial(ours, arguments.model, arguments.features)}
     starts |= {} if arguments.no_peers else {name: functools.partial(peer, name) for name in PEERS}

@@ -127,14 +127,6 @@ class Memory:
         ids = jnp.where(new, self.births + jnp.cumsum(new), self.ids)
         return dataclasses.replace(self, ids=ids, births=self.births + new.sum())
 
-    def grow(self, capacity: int) -> Memory:
-        """The same tracks, with free slots added."""
-
-        def pad(x: Array) -> Array:
-            return jnp.pad(x, [(0, capacity - self.capacity)] + [(0, 0)] * (x.ndim - 1)) if x.ndim else x
-
-        return dataclasses.replace(jax.tree.map(pad, dataclasses.replace(self, scene=None)), scene=self.scene)
-
 
 def choose(slots: Bool[Array, " N"], a: PyTree, b: PyTree) -> PyTree:
     """`a` in these slots and `b` in the others, leaf by leaf."""

@@ -63,12 +63,6 @@ def test_ids_go_to_tracks_in_the_order_in_which_they_are_named_and_only_once():
     assert memory.name(jnp.array([False, False, True])).name(jnp.array([True, False, True])).ids.tolist() == [2, 0, 1]
 
 
-def test_growing_keeps_every_track_and_adds_free_slots():
-    memory = admit(admit(empty(1, 2), 4).grow(3), 6)
-    assert memory.states[:, 0].tolist() == [4, 6, 0]
-    assert (memory.ids[:2].tolist(), memory.evictions) == ([1, 2], 0)
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_random_histories_match_a_dictionary_of_lists(seed):
     rng, capacity, length = np.random.default_rng(seed), 16, 4

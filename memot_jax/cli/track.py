@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from memot_jax.cli.compilation import cache_compilations
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
@@ -17,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=float, metavar="F", help="the frame rate (default: the source's, or else 30)")
     add("--model", metavar="NAME|DIR", help="a shipped model, or a training run's folder (default: mmtt-plus)")
     add("--detector", metavar="DIR", help="a copy of facebook/detr-resnet-50, for a machine that cannot download it")
+    add("--precision", choices=("float32", "bfloat16"), help="for pictures (default: the faster, where that is known)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -28,7 +27,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     sources = find_sources(arguments.source, arguments.fps, arguments.detections)
     check_outputs(sources, arguments.out, arguments.video)
-    cache_compilations()
     model = load(arguments.model or DEFAULT_MODEL)
     names = [
         name.strip().lower() if not model.model.classes else name.strip()
@@ -38,7 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
     trackers = []
     for source in sources:
         classes = [int(n) if source.detections and n.isdecimal() else n for n in names if n]
-        trackers.append(tracker_for(source, model, classes or None, arguments.detector))
+        trackers.append(
+            tracker_for(source, model, classes or None, detector=arguments.detector, precision=arguments.precision)
+        )
     write_results(sources, trackers, arguments.out, arguments.video)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data_pipelines.errors import InputError
-from memot_jax.cli.compilation import cache_compilations
 
 _PREFIX = "--config."
 
@@ -19,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
+    from memot_jax.compilation import cache_compilations
     from memot_jax.training.experiment import Experiment, override, read_config
     from memot_jax.training.loop import train
 

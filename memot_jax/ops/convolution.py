@@ -28,7 +28,9 @@ def convolve(x: Float[Array, "H W C"], kernel: Float[Array, "K K C O"], stride: 
 def _native(x: Array, kernel: Array, stride: int) -> Array:
     padding = [(len(kernel) // 2,) * 2] * 2
     layout = ("NHWC", "HWIO", "NHWC")
-    out = jax.lax.conv_general_dilated(x[None].astype(kernel.dtype), kernel, (stride, stride), padding, dimension_numbers=layout)
+    out = jax.lax.conv_general_dilated(
+        x[None].astype(kernel.dtype), kernel, (stride, stride), padding, dimension_numbers=layout
+    )
     return out[0].astype(jnp.float32)
 
 

@@ -1,35 +1,32 @@
 """Many small arrays as one, which crosses into XLA and back at the cost of one."""
 
+import itertools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 
 
-@struct.dataclass
 class Bundle:
-    """A pytree of float32, int32 and bool arrays, bit for bit, in one vector. It works on the host and under `jit`."""
+    """Lays trees like `example`, of float32, int32 and bool arrays, bit for bit in one vector of int32."""
 
-    words: Any  # int32
-    structure: Any = struct.field(pytree_node=False)
-    layout: tuple[tuple[tuple[int, ...], np.dtype], ...] = struct.field(pytree_node=False)
+    def __init__(self, example: Any) -> None:
+        leaves, self._structure = jax.tree.flatten(example)
+        ends = list(itertools.accumulate((math.prod(x.shape) for x in leaves), initial=0))
+        self._layout = [(slice(*ends[i : i + 2]), x.shape, np.dtype(x.dtype)) for i, x in enumerate(leaves)]
+        self.size = ends[-1]
 
-    @classmethod
-    def of(cls, tree: Any) -> "Bundle":
-        """Pack a tree."""
-        leaves, structure = jax.tree.flatten(tree)
-        parts = [(x.astype(np.int32) if x.dtype.kind == "b" else x).reshape(-1).view(np.int32) for x in leaves]
+    def pack(self, tree: Any) -> Any:
+        """The vector; on the host, if the tree is."""
+        parts = [(x.astype(np.int32) if x.dtype == bool else x).reshape(-1) for x in jax.tree.leaves(tree)]
         join: Any = np.concatenate if isinstance(parts[0], np.ndarray) else jnp.concatenate
-        return cls(join(parts), structure, tuple((x.shape, x.dtype) for x in leaves))
+        return join([part.view(np.int32) for part in parts])
 
-    def open(self) -> Any:
-        """The tree; of NumPy arrays, outside `jit`."""
-        words = self.words if isinstance(self.words, jax.core.Tracer) else np.asarray(self.words)
-        leaves, start = [], 0
-        for shape, dtype in self.layout:
-            part = words[start : (start := start + math.prod(shape))]
-            leaves.append((part != 0 if dtype.kind == "b" else part.view(dtype)).reshape(shape))
-        return self.structure.unflatten(leaves)
+    def unpack(self, words: Any) -> Any:
+        """The tree. From a NumPy vector, all but its booleans are views."""
+        return self._structure.unflatten(
+            (words[span] != 0 if dtype.kind == "b" else words[span].view(dtype)).reshape(shape)
+            for span, shape, dtype in self._layout
+        )

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Iterable
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,6 +14,7 @@ from scipy.special import softmax
 from data_pipelines.errors import InputError
 from memot_jax.models.detr import Detr, Proposals
 from memot_jax.models.protocol import Params
+from memot_jax.ops.products import Precision, at_precision
 from memot_jax.tracking.calibration import calibrate
 from memot_jax.tracking.coco import COCO_CLASSES
 from memot_jax.weights.detr import convert_detr
@@ -19,6 +22,7 @@ from memot_jax.weights.hub import UnavailableError, open_checkpoint
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _SHORT_SIDE, _LONGEST_SIDE = 800, 1333  # as it was trained
+_OPENING = threading.Lock()  # so that threads which start together read the weights once
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +38,10 @@ class Detected:
 class Detector:
     """Finds objects of these COCO classes. `weights` is a hub name or a folder, and is read on first use."""
 
-    def __init__(self, classes: Iterable[str] = COCO_CLASSES, weights: str = DEFAULT_DETECTOR) -> None:
-        self._names, self._weights = list(classes), weights
+    def __init__(
+        self, classes: Iterable[str] = COCO_CLASSES, weights: str = DEFAULT_DETECTOR, precision: Precision | None = None
+    ) -> None:
+        self._names, self._source = list(classes), (weights, precision or default_precision())
         if unknown := [name for name in self._names if name not in COCO_CLASSES]:
             raise InputError(f"the detector has no class {unknown[0]!r}; it knows {', '.join(COCO_CLASSES)}")
 
@@ -47,7 +53,7 @@ class Detector:
 
     def raw(self, image: np.ndarray) -> Detected:
         """Every query, under the likeliest of the wanted classes, with DETR's own score."""
-        proposals, columns = self.propose(image), _open(self._weights)[1]
+        proposals, columns = self.propose(image), self._opened()[1]
         chances = softmax(proposals.logits, axis=1)[:, [columns[name] for name in self._names]]
         centres, halves = proposals.boxes[:, :2], proposals.boxes[:, 2:] / 2
         boxes = np.concatenate([centres - halves, centres + halves], axis=1) * np.array(
@@ -60,8 +66,19 @@ class Detector:
         """The network's outputs. Each new shape of picture is compiled once."""
         size = [max(round(side * scale_for(image.shape)), 1) for side in image.shape[1::-1]]
         resized = Image.fromarray(image).resize((size[0], size[1]), Image.Resampling.BILINEAR)
-        proposals: Proposals = jax.device_get(_apply(_open(self._weights)[0], np.asarray(resized)))
+        proposals: Proposals = jax.device_get(_apply(self._opened()[0], np.asarray(resized)))
         return proposals
+
+    def _opened(self) -> tuple[Params, dict[str, int]]:
+        with _OPENING:
+            return _open(*self._source)
+
+
+def default_precision() -> Precision:
+    """bfloat16 where it has been measured to be faster: on AMD's CPUs with instructions for it."""
+    facts = Path("/proc/cpuinfo")
+    cpu = set(facts.read_text().split()) if jax.default_backend() == "cpu" and facts.exists() else set()
+    return "bfloat16" if {"AuthenticAMD", "avx512_bf16"} <= cpu else "float32"
 
 
 def scale_for(shape: tuple[int, ...]) -> float:
@@ -70,7 +87,7 @@ def scale_for(shape: tuple[int, ...]) -> float:
 
 
 @functools.cache
-def _open(weights: str) -> tuple[Params, dict[str, int]]:
+def _open(weights: str, precision: Precision) -> tuple[Params, dict[str, int]]:
     """The parameters, and each class's column in the logits."""
     try:
         checkpoint = open_checkpoint(weights)
@@ -81,7 +98,7 @@ def _open(weights: str) -> tuple[Params, dict[str, int]]:
     columns = {name: int(column) for column, name in checkpoint.config.get("id2label", {}).items()}
     if checkpoint.config.get("model_type") != "detr" or not columns.keys() >= set(COCO_CLASSES):
         raise InputError(f"{weights}: not a DETR of COCO's classes, as {DEFAULT_DETECTOR} is")
-    return jax.device_put(convert_detr(checkpoint)), columns
+    return jax.device_put(at_precision(convert_detr(checkpoint), precision)), columns
 
 
 @jax.jit

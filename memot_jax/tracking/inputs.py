@@ -1,6 +1,7 @@
 """What users hand to `Tracker.update`, checked and made into plain arrays."""
 
-from typing import Any
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,13 @@ from data_pipelines.detections import MAX_DETECTIONS
 from data_pipelines.errors import InputError
 
 _LARGEST_CLASS = 2**31 - 1
+
+
+class Sight(NamedTuple):
+    """A frame as a model's step takes it."""
+
+    inputs: dict[str, np.ndarray]
+    scale: np.ndarray | None = None  # from the model's boxes to pixels, if they are in shares of the picture
 
 
 def check_image(image: Any) -> np.ndarray:
@@ -27,6 +35,9 @@ def check_detections(boxes: Any, scores: Any, classes: Any, features: Any) -> di
     count = len(corners)
     if count > MAX_DETECTIONS:
         raise InputError(f"{count:,} boxes in a frame, and the limit is {MAX_DETECTIONS:,}; drop the least sure")
+    inverted = corners[:, 2:] < corners[:, :2]
+    if np.count_nonzero(inverted) and 2 * np.count_nonzero(inverted.any(axis=1)) > max(count, 2):
+        warnings.warn("most boxes are inside out, and are skipped: are they (x1, y1, x2, y2)?", stacklevel=4)
     found = {
         "boxes": corners,
         "scores": np.ones(count, np.float32) if scores is None else _column(scores, "scores", count, np.float32),
@@ -60,6 +71,6 @@ def _array(values: Any, name: str, dtype: type = np.float32) -> np.ndarray:
         array: np.ndarray = np.asarray(values, dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} are not an array of numbers ({error})") from error
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise InputError(f"{name}: row {np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]} is NaN or infinite")
     return array

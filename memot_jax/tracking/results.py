@@ -11,6 +11,7 @@ from data_pipelines.sources import Source
 from data_pipelines.tables import format_results
 from data_pipelines.video import VideoWriter
 from memot_jax.terminal import console, progress_bar
+from memot_jax.tracking.overlap import behind
 from memot_jax.tracking.tracker import Tracker, Tracks
 from memot_jax.tracking.video import track_source
 from memot_jax.visualize.overlay import Overlay
@@ -56,19 +57,20 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
     overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
     with contextlib.ExitStack() as stack:
         text = stack.enter_context(stack.enter_context(replacing(text_path)).open("w"))
-        writer = None
+        draw = None
         if video_path:
             writer = stack.enter_context(VideoWriter(stack.enter_context(replacing(video_path)), source.fps))
+            draw = stack.enter_context(behind(lambda *scene: writer.write(overlay.draw(*scene))))
         bar = stack.enter_context(progress_bar())
         try:
-            tracked = track_source(source, tracker, pictures=writer is not None)
+            tracked = stack.enter_context(contextlib.closing(track_source(source, tracker, draw is not None)))
             for frame, tracks in bar.track(tracked, source.length, description=source.name):
                 classes = tracks.classes if source.detections else tracker.label_classes(tracks.classes)
                 text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
                 if not source.detections or frame.number in source.detections.looked_at:
                     shown = tracks  # and held over the frames that the detector skipped
-                if writer and frame.image is not None:
-                    writer.write(overlay.draw(frame.image, shown.ids, shown.boxes))
+                if draw:
+                    draw(frame.image, shown.ids, shown.boxes)
                 frames = frame.number
                 ids.update(tracks.ids.tolist())
         except KeyboardInterrupt:

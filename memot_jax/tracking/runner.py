@@ -1,16 +1,14 @@
-"""A model's pure step, with its state kept between calls and grown as needed."""
+"""A video's memory, kept between calls and grown as needed."""
 
-import functools
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
 
 from memot_jax.memory import Memory
-from memot_jax.models.protocol import Model, Outputs, Params
-from memot_jax.tracking.bundle import Bundle
+from memot_jax.models.protocol import Outputs
+from memot_jax.tracking.program import program
 from memot_jax.weights.trained import TrainedModel
 
 # Slots, and rows of padded detections. Each is compiled when it is first needed.
@@ -18,85 +16,65 @@ SIZES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
 
 
 class Runner:
-    """Steps one video.
+    """Holds the state of one video."""
 
-    Each array handed to XLA has a fixed cost, so the state, a frame's detections and the outputs each travel as one.
-    """
-
-    _state: Bundle
-    _capacity: int
-
-    def __init__(self, trained: TrainedModel) -> None:
-        self._trained, self._evictions = trained, 0
-        model = trained.model
-        self._set(_initial_state(model, None if model.image_size else SIZES[0]))
+    def __init__(self, trained: TrainedModel, feature_size: int) -> None:
+        self.trained, model = trained, trained.model
+        self.program = program(model, model.config.capacity if model.image_size else SIZES[0], feature_size)
+        self.state = self.program.empty
 
     @property
     def state(self) -> Memory:
         """The memory after the last frame."""
-        state: Memory = self._state.open()
+        state: Memory = self.program.state.unpack(np.asarray(self.words))
         return state
 
-    def take_features(self, size: int) -> None:
-        """Make room for appearance features of this size, where there was room for none."""
-        wider = _initial_state(self._trained.model, self._capacity, feature_size=size)
-        self._set(jax.tree.map(lambda old, new: old if old.size else new, self.state, wider))
+    @state.setter
+    def state(self, state: Memory) -> None:
+        # Where the step's results will be, or the second frame would compile the step again.
+        device = jax.tree.leaves(self.trained.params)[0].sharding
+        self.words, self.evictions = jax.device_put(self.program.state.pack(state), device), int(state.evictions)
 
-    def step_boxes(self, found: Mapping[str, np.ndarray], elapsed: float) -> Outputs:
-        """One frame of detections, which are padded to as many rows as there are slots."""
-        if len(found["boxes"]) > self._capacity:
-            self._grow(len(found["boxes"]))
-
-        def inputs() -> Bundle:
-            padded = {name: _padded(x, self._capacity) for name, x in found.items()}
-            return Bundle.of(padded | {"elapsed": np.array(elapsed, np.float32)})
-
-        return self._advance(inputs)
-
-    def step_pixels(self, inputs: Mapping[str, np.ndarray]) -> Outputs:
-        """One picture."""
-        return self._advance(lambda: inputs)
-
-    def _advance(self, inputs: Callable[[], Any]) -> Outputs:
-        """One step, as NumPy arrays. If it would evict a track, it is taken again with more slots."""
-        while True:
-            state, results = _step(self._trained.model, self._trained.params, self._state, inputs())
-            outputs: Outputs
-            outputs, evictions = results.open()
-            if evictions == self._evictions:
-                break
-            if self._capacity >= SIZES[-1]:
-                warnings.warn(f"more than {self._capacity} tracks at once: the longest unseen give way", stacklevel=5)
-                break
-            self._grow(self._capacity + 1)
-        self._state, self._evictions = state, evictions
-        return outputs
-
-    def _grow(self, least: int) -> None:
-        self._set(_grown(self.state, next(size for size in SIZES if size >= least)))
-
-    def _set(self, state: Memory) -> None:
-        """Put a state where the step's results will be, or the second frame would compile the step again."""
-        device = jax.tree.leaves(self._trained.params)[0].sharding
-        self._state = jax.device_put(Bundle.of(jax.device_get(state)), device)
-        self._capacity = state.capacity
+    def make_room(self, slots: int, feature_size: int = 0) -> None:
+        """Have at least so many slots, and room for appearance features of this size."""
+        capacity, had = self.program.capacity, self.program.feature_size
+        if slots > capacity or feature_size > had:
+            before = self.state
+            capacity = next(size for size in SIZES if size >= slots) if slots > capacity else capacity
+            self.program = program(self.trained.model, capacity, max(feature_size, had))
+            self.state = jax.tree.map(_enlarged, before, self.program.empty)
 
 
-def _padded(x: np.ndarray, rows: int) -> np.ndarray:
-    padded = np.zeros((rows, *x.shape[1:]), x.dtype)
-    padded[: len(x)] = x
-    return padded
+def advance(runners: Sequence[Runner], frames: Sequence[Mapping[str, np.ndarray] | None]) -> list[Outputs | None]:
+    """Step videos of one model as a batch; one with no frame stands still. The outputs are NumPy arrays.
+
+    A step that would evict a track is taken again with more slots.
+    """
+    given = [frame for frame in frames if frame is not None]
+    if not given:
+        return [None] * len(runners)
+    slots = max([len(frame.get("boxes", ())) for frame in given] + [runner.program.capacity for runner in runners])
+    feature_size = max(runner.program.feature_size for runner in runners)
+    while True:
+        for runner in runners:
+            runner.make_room(slots, feature_size)
+        first = runners[0]
+        words, results = first.program.run(
+            first.trained.params, [runner.words for runner in runners], [frame or given[0] for frame in frames]
+        )
+        steps = [step for frame, *step in zip(frames, runners, words, results, strict=True) if frame]
+        if all(evictions == runner.evictions for runner, _, (_, evictions) in steps):
+            break
+        if first.program.capacity >= SIZES[-1]:
+            warnings.warn(f"more than {SIZES[-1]} tracks at once: the longest unseen give way", stacklevel=4)
+            break
+        slots = first.program.capacity + 1
+    for runner, state, (_, evictions) in steps:
+        runner.words, runner.evictions = state, evictions
+    return [outputs if frame else None for frame, (outputs, _) in zip(frames, results, strict=True)]
 
 
-_grown = jax.jit(Memory.grow, static_argnums=1)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1), static_argnames="feature_size")
-def _initial_state(model: Model, capacity: int | None, **options: Any) -> Memory:
-    return model.initial_state(capacity, **options)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _step(model: Model, params: Params, state: Bundle, inputs: Any) -> tuple[Bundle, Bundle]:
-    memory, outputs = model.step(params, state.open(), inputs.open() if isinstance(inputs, Bundle) else inputs)
-    return Bundle.of(memory), Bundle.of((outputs, memory.evictions))
+def _enlarged(small: np.ndarray, like: np.ndarray) -> np.ndarray:
+    large = np.zeros_like(like)
+    large[tuple(map(slice, small.shape))] = small
+    return large

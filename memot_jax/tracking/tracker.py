@@ -1,12 +1,12 @@
 """`Tracker`: boxes or pictures in, identities out, a frame at a time."""
 
 import dataclasses
+import functools
 import math
 import sys
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +15,17 @@ from PIL import Image
 from data_pipelines.canvas import fit
 from data_pipelines.errors import InputError
 from data_pipelines.tables import NO_CLASS
+from memot_jax.compilation import cache_compilations
 from memot_jax.models.protocol import Outputs, TrackerOfBoxes
+from memot_jax.ops.products import Precision
 from memot_jax.tracking.coco import COCO_CLASSES
-from memot_jax.tracking.inputs import check_detections, check_image
-from memot_jax.tracking.runner import Runner
+from memot_jax.tracking.inputs import Sight, check_detections, check_image
+from memot_jax.tracking.runner import Runner, advance
 from memot_jax.weights.loading import DEFAULT_MODEL, load
 from memot_jax.weights.trained import TrainedModel
+
+if TYPE_CHECKING:
+    from memot_jax.tracking.detector import Detector
 
 SupervisionDetections = TypeVar("SupervisionDetections")
 
@@ -53,6 +58,8 @@ class Tracker:
         fps: frames a second, for frames that come without a timestamp.
         classes: the classes to track, by number or as `class_names` has them; by default, all.
         detector: where the built-in detector's weights are, if not on the hub: a folder with a copy.
+        precision: "float32" or "bfloat16", for the network that takes pictures. By default it is float32, but for the
+            built-in detector on a CPU where bfloat16 is faster.
     """
 
     def __init__(
@@ -62,11 +69,17 @@ class Tracker:
         fps: float = 30.0,
         classes: Iterable[str | int] | None = None,
         detector: str | Path | None = None,
+        precision: Precision | None = None,
     ) -> None:
         if not 0 < fps < math.inf:
             raise InputError(f"the frame rate must be above 0, not {fps}")
-        self.fps, self._detector_weights = fps, detector
+        if precision not in (None, *get_args(Precision)):
+            raise InputError(f"precision is float32 or bfloat16, not {precision!r}")
+        cache_compilations()
+        self.fps, self._detector_options = fps, (detector, precision)
         self._trained = model if isinstance(model, TrainedModel) else load(model)
+        if precision and not self.takes_boxes:
+            self._trained = self._trained.at(precision)
         self.class_names = self._trained.model.classes or COCO_CLASSES
         self._wanted = None if classes is None else self._numbers(classes)
         self.reset()
@@ -79,9 +92,9 @@ class Tracker:
     def reset(self) -> None:
         """Forget every track, for a new video. Ids count from 1 again."""
         model = self._trained.model
-        self._runner = Runner(self._trained)
         self._time: float | None = None  # of the last frame, once there has been a timestamp
         self._feature_size = model.feature_size if isinstance(model, TrackerOfBoxes) else None
+        self._runner = Runner(self._trained, self._feature_size or 0)
 
     @overload
     def update(
@@ -92,7 +105,7 @@ class Tracker:
         features: ArrayLike | None = None,
         timestamp: float | None = None,
         *,
-        image: ArrayLike | None = None,
+        image: ArrayLike | Sight | None = None,
     ) -> Tracks: ...
 
     @overload
@@ -129,29 +142,19 @@ class Tracker:
             image: in place of boxes, an RGB picture, uint8 [H, W, 3]. A model of boxes has DETR find them.
             frame: not used; roboflow's trackers take it.
         """
-        supervision = sys.modules.get("supervision")
-        if supervision and isinstance(boxes, supervision.Detections):
-            tracks = self.update(boxes.xyxy, boxes.confidence, boxes.class_id, features, timestamp)
-            ids = np.full(len(boxes), -1)
-            ids[tracks.rows[tracks.rows >= 0]] = tracks.ids[tracks.rows >= 0]
-            return dataclasses.replace(boxes, tracker_id=ids, data=dict(boxes.data))
-
-        time, elapsed = self._clock(timestamp)
-        if not self.takes_boxes:
-            if image is None:
-                raise InputError("this model tracks pictures, not boxes: call update(image=...)")
-            tracks = self._track_pixels(check_image(image))
-        elif boxes is not None:
-            found = check_detections(boxes, scores, classes, features)
-            if self._wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
-                found["boxes"] = found["boxes"] * np.isin(found["classes"], self._wanted)[:, None]
-            tracks = self._track_boxes(found, elapsed)
-        elif image is not None:
-            tracks = self._track_boxes(self._detect(check_image(image)), elapsed)
-        else:
-            raise InputError("update takes boxes, which are [] for an empty frame, or image=")
-        self._time = time
+        (tracks,) = _advance([self], [self._read(boxes, scores, classes, features, timestamp, image=image)])
         return tracks
+
+    def see(self, image: ArrayLike) -> Sight:
+        """Do the work on a picture that needs no memory. It may run ahead on other threads; `image=` takes it."""
+        pixels = check_image(image)
+        if canvas := self._trained.model.image_size:
+            fitted, size = fit(Image.fromarray(pixels), canvas)
+            return Sight({"image": fitted, "size": size}, np.array(pixels.shape[1::-1] * 2, np.float32))
+        found = self._detector(pixels)
+        # Its embeddings were not trained to tell objects apart, so only a model built for them gets them.
+        features = found.features if self._feature_size == found.features.shape[1] else None
+        return Sight(check_detections(found.boxes, found.scores, found.classes, features))
 
     def label_classes(self, classes: np.ndarray) -> np.ndarray:
         """The classes found in pictures, as MOTChallenge files number them: from 1, or -1 if there can be only one."""
@@ -176,41 +179,79 @@ class Tracker:
             raise InputError(f"timestamp {time} is before the last, {self._time}; for a new video, call reset()")
         return time, 1 / self.fps if self._time is None else time - self._time
 
-    def _detect(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+    @functools.cached_property
+    def _detector(self) -> "Detector":
         from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector  # the hub's client is slow to import
 
-        numbered = dict(enumerate(COCO_CLASSES))
+        numbered, (weights, precision) = dict(enumerate(COCO_CLASSES)), self._detector_options
         names = [numbered.get(number, str(number)) for number in self._wanted or numbered]
-        found = Detector(names, str(self._detector_weights or DEFAULT_DETECTOR))(pixels)
-        # Its embeddings were not trained to tell objects apart, so only a model built for them gets them.
-        features = found.features if self._feature_size == found.features.shape[1] else None
-        return check_detections(found.boxes, found.scores, found.classes, features)
+        return Detector(names, str(weights or DEFAULT_DETECTOR), precision)
 
-    def _track_boxes(self, found: dict[str, np.ndarray], elapsed: float) -> Tracks:
-        size = found["features"].shape[1] if "features" in found else self._feature_size
-        if self._feature_size is None and size:
-            self._runner.take_features(size)
-            self._feature_size = size
-        if size and size != self._feature_size:
+    def _read(
+        self,
+        boxes: Any = None,
+        scores: Any = None,
+        classes: Any = None,
+        features: Any = None,
+        timestamp: float | None = None,
+        *,
+        image: Any = None,
+    ) -> "_Frame":
+        """Check the arguments of `update`. Nothing changes yet."""
+        supervision = sys.modules.get("supervision")
+        if supervision and isinstance(boxes, supervision.Detections):
+            frame = self._read(boxes.xyxy, boxes.confidence, boxes.class_id, features, timestamp)
+            return frame._replace(detections=boxes)
+
+        time, elapsed = self._clock(timestamp)
+        if self.takes_boxes and boxes is not None:
+            sight = Sight(check_detections(boxes, scores, classes, features))
+            if self._wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
+                sight.inputs["boxes"] = sight.inputs["boxes"] * np.isin(sight.inputs["classes"], self._wanted)[:, None]
+        elif image is not None:
+            sight = image if isinstance(image, Sight) else self.see(image)
+        elif self.takes_boxes:
+            raise InputError("update takes boxes, which are [] for an empty frame, or image=")
+        else:
+            raise InputError("this model tracks pictures, not boxes: call update(image=...)")
+
+        size = sight.inputs["features"].shape[1] if "features" in sight.inputs else 0
+        if size and self._feature_size not in (None, size):
             raise InputError(f"features have {size} numbers a box, where this tracker takes {self._feature_size}")
-        if self._feature_size and "features" not in found:
-            found["features"] = np.zeros((len(found["boxes"]), self._feature_size), np.float32)
+        return _Frame(sight.inputs | {"elapsed": np.array(elapsed, np.float32)}, sight.scale, time, size)
 
-        boxes = found["boxes"]
-        if 2 * np.count_nonzero((boxes[:, 2:] < boxes[:, :2]).any(axis=1)) > max(len(boxes), 2):
-            warnings.warn("most boxes are inside out, and are skipped: are they (x1, y1, x2, y2)?", stacklevel=3)
-        return _visible(self._runner.step_boxes(found, elapsed))
+    def _report(self, frame: "_Frame", out: Outputs) -> Any:
+        """What `update` returns."""
+        slots = np.asarray(out.visible).nonzero()[0]
+        if self._wanted and frame.scale is not None:
+            slots = slots[np.isin(out.classes[slots], self._wanted)]
+        slots = slots[out.ids[slots].argsort()]
+        boxes = out.boxes if frame.scale is None else out.boxes * frame.scale
+        tracks = Tracks(*(np.asarray(x)[slots] for x in (out.ids, boxes, out.scores, out.classes, out.rows)))
+        if frame.detections is None:
+            return tracks
+        ids = np.full(len(frame.detections), -1)
+        ids[tracks.rows[tracks.rows >= 0]] = tracks.ids[tracks.rows >= 0]
+        return dataclasses.replace(frame.detections, tracker_id=ids, data=dict(frame.detections.data))
 
-    def _track_pixels(self, pixels: np.ndarray) -> Tracks:
-        assert self._trained.model.image_size
-        canvas, size = fit(Image.fromarray(pixels), self._trained.model.image_size)
-        out = self._runner.step_pixels({"image": canvas, "size": size})
-        wanted = np.isin(out.classes, self._wanted) if self._wanted else True
-        scale = np.array(pixels.shape[1::-1] * 2, np.float32)
-        return _visible(dataclasses.replace(out, visible=out.visible & wanted, boxes=out.boxes * scale))
+
+class _Frame(NamedTuple):
+    """A checked call of `update`."""
+
+    inputs: dict[str, np.ndarray]
+    scale: np.ndarray | None
+    time: float | None
+    feature_size: int
+    detections: Any = None  # supervision's, to be handed back
 
 
-def _visible(out: Outputs) -> Tracks:
-    slots = np.flatnonzero(out.visible)
-    slots = slots[np.argsort(out.ids[slots])]
-    return Tracks(*(np.asarray(x)[slots] for x in (out.ids, out.boxes, out.scores, out.classes, out.rows)))
+def _advance(trackers: Sequence[Tracker], frames: Sequence[_Frame | None]) -> list[Any]:
+    for tracker, frame in zip(trackers, frames, strict=True):
+        if frame:
+            tracker._time, tracker._feature_size = frame.time, frame.feature_size or tracker._feature_size
+            tracker._runner.make_room(0, frame.feature_size)
+    outputs = advance([tracker._runner for tracker in trackers], [frame.inputs if frame else None for frame in frames])
+    return [
+        tracker._report(frame, out) if frame and out else None
+        for tracker, frame, out in zip(trackers, frames, outputs, strict=True)
+    ]

@@ -14,7 +14,15 @@ from memot_jax.weights import workdir
 from memot_jax.weights.trained import CONFIG_FILE, read_config
 
 # Settings that can change between sittings of one run: none of them alters an update.
-_FREE = {"train.steps", "train.log_every", "train.save_every", "train.validate_every", "data.threads", "data.cache"}
+_FREE = {
+    "train.steps",
+    "train.log_every",
+    "train.save_every",
+    "train.validate_every",
+    "data.threads",
+    "data.workers",
+    "data.cache",
+}
 _KEPT = 2
 
 

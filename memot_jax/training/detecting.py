@@ -46,7 +46,7 @@ def detect(sequence: Sequence, frames: range, config: BoxDataConfig) -> Detectio
     if not path.is_file():
         console.print(f"Detecting in {len(chosen)} frames of {name}; later runs will reuse {path}")
         try:
-            _write(path, Detector(config.detect_classes), chosen)
+            _write(path, Detector(config.detect_classes, precision="float32"), chosen)  # the same on every machine
         except UnavailableError as error:
             raise InputError(f"{error.__cause__}. To train without the detector, add --config.data.detect=") from error
     with np.load(path) as saved:

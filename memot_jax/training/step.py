@@ -10,6 +10,7 @@ import optax
 from flax import struct
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from memot_jax.ops.products import at_precision
 from memot_jax.training.optimizer import build_optimizer
 
 if TYPE_CHECKING:
@@ -46,6 +47,14 @@ class Stepper:
             donate_argnums=0,
         )
 
+    def memory(self, state: TrainState, batch: Mapping[str, Any]) -> int:
+        """The bytes that a step needs on each device, by XLA's analysis. Only the arguments' shapes are read."""
+        use = self.step.lower(state, batch, 0).compile().memory_analysis()
+        assert use
+        return int(
+            use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes - use.alias_size_in_bytes
+        )
+
     def _start(self, params: Params) -> TrainState:
         return TrainState(params, self._optimizer.init(params))
 
@@ -73,6 +82,7 @@ class Stepper:
         self, params: Params, clips: Mapping[str, Array], keys: Array
     ) -> tuple[tuple[Array, dict[str, Array]], Params]:
         def mean_loss(params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, dict[str, Array]]:
+            params = at_precision(params, self._schedule.config.precision)
             return jax.tree.map(jnp.mean, jax.vmap(self._model.loss, (None, 0, 0))(params, clips, keys))
 
         gradient, parts = jax.value_and_grad(mean_loss, has_aux=True), self._schedule.config.accumulation

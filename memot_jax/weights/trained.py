@@ -13,6 +13,7 @@ from data_pipelines.errors import InputError
 from memot_jax.memory import Memory
 from memot_jax.models.protocol import Model, Outputs, Params
 from memot_jax.models.registry import MODELS
+from memot_jax.ops.products import Precision, at_precision
 from memot_jax.settings import build
 
 FORMAT_VERSION = 1
@@ -29,6 +30,10 @@ class TrainedModel:
     def initial_state(self, capacity: int | None = None, **options: Any) -> Memory:
         """An empty memory with this many slots; by default, as many as it trained with."""
         return self.model.initial_state(capacity, **options)
+
+    def at(self, precision: Precision) -> "TrainedModel":
+        """The same model, with its products in "bfloat16" or "float32"."""
+        return TrainedModel(self.model, at_precision(self.params, precision))
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, jax.Array]) -> tuple[Memory, Outputs]:
         """Track one frame."""

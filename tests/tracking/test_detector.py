@@ -39,7 +39,7 @@ def calls(monkeypatch):
         seen.append(image.shape)
         return Proposals(logits, np.array([[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]]), np.eye(2, 256))
 
-    monkeypatch.setattr(detector, "_open", lambda weights: (None, columns))
+    monkeypatch.setattr(detector, "_open", lambda *_: (None, columns))
     monkeypatch.setattr(detector, "_apply", apply)
     return seen
 

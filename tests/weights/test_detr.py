@@ -26,7 +26,7 @@ def test_logits_and_boxes_agree_within_1e_3_on_real_frames_resizing_included(fra
         expected = transformers.DetrForObjectDetection.from_pretrained(
             DEFAULT_DETECTOR, use_pretrained_backbone=False
         ).eval()(**inputs)
-    ours = Detector().propose(np.asarray(image))
+    ours = Detector(precision="float32").propose(np.asarray(image))
     assert (expected.logits[0].argmax(dim=1) == 1).sum() > 5  # people
     np.testing.assert_allclose(ours.logits, expected.logits[0], atol=1e-3, rtol=0, equal_nan=False)
     np.testing.assert_allclose(ours.boxes, expected.pred_boxes[0], atol=1e-3, rtol=0, equal_nan=False)
