@@ -89,7 +89,8 @@ class RecordFootage:
     """A builder's prepared records, as `Footage`."""
 
     def __init__(self, builder: FrameBuilder) -> None:
-        self._records = builder.as_data_source(split="train")
+        # Not through the builder, which could not be sent to the loader's worker processes.
+        self._records = tfds.builder_from_directory(builder.data_dir).as_data_source(split="train")
         self._files = [frame.file for video in builder.videos for frame in video]
         self.lengths: Sequence[int] = [len(video) for video in builder.videos]
         self.most_objects = max(len(frame.ids) for video in builder.videos for frame in video)

@@ -14,7 +14,8 @@ from experiments.speed.timing import Row, duration, race, ratio, seconds
 _TRACKEVAL = """
 import json, sys, trackeval
 from trackeval.metrics import CLEAR, HOTA, Identity
-quiet = dict.fromkeys("PRINT_CONFIG PRINT_RESULTS TIME_PROGRESS OUTPUT_SUMMARY OUTPUT_DETAILED PLOT_CURVES".split(), False)
+outputs = "PRINT_CONFIG PRINT_RESULTS TIME_PROGRESS OUTPUT_SUMMARY OUTPUT_DETAILED PLOT_CURVES"
+quiet = dict.fromkeys(outputs.split(), False)
 dataset = trackeval.datasets.MotChallenge2DBox(json.loads(sys.argv[1]) | quiet)
 results, _ = trackeval.Evaluator(quiet | {"LOG_ON_ERROR": None}).evaluate([dataset], [HOTA(), CLEAR(), Identity()])
 print(100 * results["MotChallenge2DBox"]["MPNTrack"]["COMBINED_SEQ"]["pedestrian"]["HOTA"]["HOTA"].mean())

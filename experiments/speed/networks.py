@@ -50,9 +50,12 @@ def frame(_: Path) -> Iterator[Row]:
 def train(_: Path) -> Iterator[Row]:
     """The whole step against the peer's detector, forward and backward."""
     model, params, peer = _twins()
-    ours, theirs = workloads.training(model, params, _FRAMES), peers.training(peer, workloads.picture(CANVAS))
-    times = race({"ours": ours, "PyTorch": theirs}, 2)
-    yield ratio("A train step, a frame", times | {"ours": times["ours"] / _FRAMES}, "PyTorch", 2)
+    theirs = peers.training(peer, workloads.picture(CANVAS))
+    for precision, target in ("float32", 2), ("bfloat16", None):
+        times = race({"ours": workloads.training(model, params, _FRAMES, precision), "PyTorch": theirs}, 2)  # type: ignore[arg-type]
+        yield ratio(
+            f"A train step in {precision}, a frame", times | {"ours": times["ours"] / _FRAMES}, "PyTorch", target
+        )
 
 
 def detector(root: Path) -> Iterator[Row]:

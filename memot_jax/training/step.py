@@ -83,6 +83,8 @@ class Stepper:
     ) -> tuple[tuple[Array, dict[str, Array]], Params]:
         def mean_loss(params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, dict[str, Array]]:
             params = at_precision(params, self._schedule.config.precision)
+            if len(keys) == 1:  # without a batch axis, XLA's CPU back end has far less to transpose
+                return self._model.loss(params, *jax.tree.map(lambda x: x[0], (clips, keys)))
             return jax.tree.map(jnp.mean, jax.vmap(self._model.loss, (None, 0, 0))(params, clips, keys))
 
         gradient, parts = jax.value_and_grad(mean_loss, has_aux=True), self._schedule.config.accumulation

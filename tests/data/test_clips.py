@@ -70,11 +70,12 @@ def test_frames_are_one_to_ten_apart_and_reach_both_ends_of_the_video():
 
 
 def test_a_batch_depends_only_on_the_seed_and_the_step():
-    def batches(steps, seed=0, threads=1):
-        clips = Clips([OneBox((5, 4), speed=2)], (20, 40), DataConfig(threads=threads))
+    def batches(steps, seed=0, threads=1, workers=0):
+        clips = Clips([OneBox((5, 4), speed=2)], (20, 40), DataConfig(threads=threads, workers=workers))
         return [b["boxes"].tolist() for b in clips.batches(steps, 2, lambda step: 2 + step // 6, seed)]
 
     whole = batches(range(12))
     assert [len(boxes[0]) for boxes in whole] == [2] * 6 + [3] * 6
     assert batches(range(5, 8), threads=4) == whole[5:8]
+    assert batches(range(4, 9), workers=3) == whole[4:9]
     assert batches(range(12), seed=1) != whole

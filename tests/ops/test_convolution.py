@@ -23,3 +23,10 @@ def test_value_and_gradients_equal_those_of_xlas_own_convolution(size, stride):
 
     for got, expected in zip(jax.tree.leaves(run(ours)), jax.tree.leaves(run(reference)), strict=True):
         np.testing.assert_allclose(got, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(("height", "stride", "channels"), [(9, 1, 64), (9, 2, 64), (8, 2, 64), (9, 2, 3)])
+def test_a_bfloat16_kernel_gives_the_float32_result_on_numbers_that_both_hold(height, stride, channels):
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.integers(-9, 9, shape).astype("f") for shape in [(height, 12, channels), (3, 3, channels, 4)])
+    np.testing.assert_array_equal(convolve(x, jnp.bfloat16(kernel), stride), convolve(x, kernel, stride))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
-from memot_jax.ops import deformable, deformable_attention
+from experiments.speed import reference as in_float64
+from memot_jax.ops import deformable_attention
 
 SHAPES = ((5, 7), (3, 4), (1, 2))
 
@@ -47,9 +48,25 @@ def test_samples_worked_out_on_paper(x, y, expected):
     assert out.item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("chunk", [deformable._CHUNK, 500])
-def test_value_and_all_three_gradients_match_scipy(chunk, monkeypatch):
-    monkeypatch.setattr(deformable, "_CHUNK", chunk)
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("form", ["xla", "packed"])
+def test_awkward_samples_match_float64_in_value_and_all_three_gradients(form, precision):
+    inputs = in_float64.awkward_inputs(batch=2, queries=203, heads=3, depth=40, points=2)  # several chunks on a CPU
+    assert np.max(in_float64.errors(form, precision, inputs)) < in_float64.TOLERANCES[precision]
+
+
+def test_the_kernel_switch_falls_to_xla_on_a_cpu_and_lowers_to_the_kernel_for_cuda():
+    def gradient(form):
+        return jax.jit(jax.grad(lambda *x: deformable_attention(x[0], SHAPES, *x[1:], implementation=form).sum(), 1))
+
+    inputs = random_inputs(0)
+    np.testing.assert_array_equal(gradient("pallas")(*inputs), gradient("xla")(*inputs))
+    for form in "pallas", "xla":
+        text = gradient(form).trace(*inputs).lower(lowering_platforms=("cuda",)).as_text()
+        assert ("mosaic_gpu" in text) == (form == "pallas")
+
+
+def test_value_and_all_three_gradients_match_scipy():
     inputs, rng = random_inputs(0), np.random.default_rng(1)
     out, pull_back = jax.vjp(attend, *map(jnp.float32, inputs))
     np.testing.assert_allclose(out, reference(*inputs), atol=1e-5)

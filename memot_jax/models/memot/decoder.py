@@ -83,9 +83,9 @@ class Relations(nn.Module):
     def __call__(self, boxes: Float[Array, "E 4"], roles: Float[Array, "E 3"]) -> Float[Array, "E E R"]:
         own, other = boxes[:, None], boxes[None]
         offsets = jnp.arcsinh(2 * box_ops.offsets(own, other))
-        pair = offsets, jnp.abs(offsets), 4 * box_ops.iou(own, other)[..., None]
+        pair = jnp.concatenate([offsets, jnp.abs(offsets), 4 * box_ops.iou(own, other)[..., None]], axis=-1)
         own_role, other_role = jnp.split(Dense(2 * _RELATION_DIM, use_bias=False, name="roles")(roles), 2, axis=-1)
-        return nn.relu(Dense(_RELATION_DIM, name="geometry")(*pair) + own_role[:, None] + other_role[None])
+        return nn.relu(Dense(_RELATION_DIM, name="geometry")(pair) + own_role[:, None] + other_role[None])
 
 
 def _roles(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array, "E 3"]:
