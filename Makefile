@@ -6,7 +6,7 @@ DATA ?= data
 DEMO ?= runs/demo
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-install test-real test-parity test-kernel speed
+.PHONY: demo test lint test-install test-real test-parity test-kernel test-processes speed
 
 demo: $(VENV)/installed
 	$(BIN)/memot train --config=configs/synthetic.py --workdir=$(DEMO)/model
@@ -22,6 +22,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test-processes: $(VENV)/installed-dev
+	$(BIN)/pytest -m processes
 
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -m install

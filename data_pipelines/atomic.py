@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     partial = partial_name(path)
     yield partial
+    with partial.open("rb+") as file:
+        os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
     partial.replace(path)
 
 

@@ -1,11 +1,13 @@
-"""Clip sampling and the grain loader."""
+"""Clip sampling."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import grain
 import numpy as np
 
 from data_pipelines.augmentation import apply_view, random_view
+from data_pipelines.batching import Batching
 from data_pipelines.config import DataConfig
 from data_pipelines.footage import Footage
 
@@ -27,28 +29,39 @@ class Clips:
 
     def clip(self, index: int, length: int, rng: np.random.Generator) -> Clip:
         """The augmented clip that belongs to frame `index`."""
-        which = int(np.searchsorted(self._starts, index, side="right")) - 1
-        source, video, count = self._videos[which]
-        numbers = sample_frames(index - int(self._starts[which]), count, length, self._config.max_interval, rng)
+        source, video, numbers = self._frames(index, length, rng)
         loaded = {number: source.frame(video, number) for number in set(numbers)}
         frames = [loaded[number] for number in numbers]
-        view = random_view(frames[0].image.size, length, count == 1, self._config, rng)
+        view = random_view(frames[0].image.size, length, source.lengths[video] == 1, self._config, rng)
         return apply_view(frames, view, self._canvas, self._rows, self._config)
 
-    def batches(self, steps: range, batch_size: int, length_at: Callable[[int], int], seed: int) -> grain.IterDataset:
-        """The batches of these steps.
+    def batches(
+        self, steps: range, batching: Batching, length_at: Callable[[int], int], seed: int
+    ) -> grain.IterDataset:
+        """This host's share of these steps' batches."""
+        order = self._order(seed)
 
-        A clip is a pure function of the seed and of its place in the run, so resuming needs no iterator state.
-        """
+        def load(place: int) -> Clip:
+            return self.clip(order[place], length_at(place // batching.size), np.random.default_rng([seed, place]))
 
-        def load(place: int, index: int) -> Clip:
-            return self.clip(index, length_at(place // batch_size), np.random.default_rng([seed, place]))
+        return batching.load(steps, load, self._config.threads, self._config.workers)
 
-        first, last = steps.start * batch_size, steps.stop * batch_size
-        order = grain.MapDataset.range(len(self)).shuffle(seed).repeat(last // len(self) + 1)
-        options = grain.ReadOptions(self._config.threads, max(self._config.threads, 2 * batch_size))
-        clips = order.map_with_index(load)[first:last].to_iter_dataset(options)
-        return clips.mp_prefetch(grain.MultiprocessingOptions(self._config.workers)).batch(batch_size)
+    def name(self, place: int, length: int, seed: int) -> str:
+        """The first and last frames of the clip that has this place in the run."""
+        source, video, numbers = self._frames(self._order(seed)[place], length, np.random.default_rng([seed, place]))
+        return " to ".join(source.name(video, number) for number in sorted({numbers[0], numbers[-1]}))
+
+    def _order(self, seed: int) -> Any:
+        return grain.MapDataset.range(len(self)).shuffle(seed).repeat()
+
+    def _frames(self, index: int, length: int, rng: np.random.Generator) -> tuple[Footage, int, list[int]]:
+        which = int(np.searchsorted(self._starts, index, side="right")) - 1
+        source, video, count = self._videos[which]
+        return (
+            source,
+            video,
+            sample_frames(index - int(self._starts[which]), count, length, self._config.max_interval, rng),
+        )
 
 
 def sample_frames(anchor: int, count: int, length: int, max_interval: int, rng: np.random.Generator) -> list[int]:

@@ -29,6 +29,10 @@ class FolderData:
         """The training clips. The records are prepared now, unless an earlier run did it."""
         return Clips([builder.footage() for builder in self._builders], canvas, self._config)
 
+    def labels_digest(self) -> str:
+        """It changes when the training labels do."""
+        return "+".join(builder.labels_digest for builder in self._builders)
+
     def validation(self, scratch: Path) -> list[splits.Excerpt]:
         """The videos to validate on."""
         return self._validation
@@ -48,6 +52,10 @@ class SyntheticData:
     def clips(self, canvas: tuple[int, int]) -> Clips:
         """The training clips."""
         return Clips([synthetic.SyntheticFootage()], canvas, self._config)
+
+    def labels_digest(self) -> str:
+        """None, as nobody can edit them."""
+        return ""
 
     def validation(self, scratch: Path) -> list[splits.Excerpt]:
         """The videos to validate on, which are written into `scratch`."""

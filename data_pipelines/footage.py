@@ -32,3 +32,6 @@ class Footage(Protocol):
 
     def frame(self, video: int, index: int) -> LabelledFrame:
         """One frame; both numbers count from 0."""
+
+    def name(self, video: int, index: int) -> str:
+        """That frame, for a message."""

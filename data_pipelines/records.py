@@ -3,7 +3,6 @@
 import abc
 import contextlib
 import dataclasses
-import hashlib
 import io
 import itertools
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
+from data_pipelines.digests import digest
 from data_pipelines.footage import LabelledFrame
 from data_pipelines.images import read_image
 
@@ -46,13 +46,11 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def __init__(self, cache: Path) -> None:
         self.videos = self.read_videos()
-        digest = hashlib.sha256()
-        for frame in itertools.chain.from_iterable(self.videos):
-            status = frame.file.stat()
-            digest.update(f"{frame.file.name} {status.st_size} {status.st_mtime_ns}".encode())
-            for array in frame.labels().values():
-                digest.update(array.tobytes())
-        super().__init__(data_dir=cache / digest.hexdigest()[:16], file_format="array_record")
+        frames = list(itertools.chain.from_iterable(self.videos))
+        self.labels_digest = digest(array for frame in frames for array in frame.labels().values())
+        files = [f"{frame.file.name} {(status := frame.file.stat()).st_size} {status.st_mtime_ns}" for frame in frames]
+        name = digest([np.array([self.labels_digest, *files]), np.array([len(frame.ids) for frame in frames])])
+        super().__init__(data_dir=cache / name[:16], file_format="array_record")
 
     @abc.abstractmethod
     def read_videos(self) -> list[list[FrameOnDisk]]:
@@ -98,9 +96,12 @@ class RecordFootage:
 
     def frame(self, video: int, index: int) -> LabelledFrame:
         """One frame; both numbers count from 0."""
-        number = self._starts[video] + index
-        record = self._records[number]
-        image = read_image(io.BytesIO(record["image"]), name=str(self._files[number]))
+        record = self._records[self._starts[video] + index]
+        image = read_image(io.BytesIO(record["image"]), name=self.name(video, index))
         return LabelledFrame(
             image, record["boxes"].reshape(-1, 4), record["ids"], record["classes"], record["visibility"]
         )
+
+    def name(self, video: int, index: int) -> str:
+        """That frame's file."""
+        return str(self._files[self._starts[video] + index])

@@ -30,6 +30,10 @@ class SyntheticFootage:
         """One frame; both numbers count from 0."""
         return scene("train", video).frame(index, zoom=2)
 
+    def name(self, video: int, index: int) -> str:
+        """That frame, for a message."""
+        return f"frame {index + 1} of synthetic scene {video + 1}"
+
 
 def write_sequences(folder: Path, split: str, count: int, zoom: int = 5) -> None:
     """Save scenes in MOTChallenge's layout."""

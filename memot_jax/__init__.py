@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memot_jax import ops
+    from memot_jax.tracking.cameras import Cameras
     from memot_jax.tracking.tracker import Tracker, Tracks
     from memot_jax.tracking.video import track_video
     from memot_jax.weights.loading import load
 
-__all__ = ["Tracker", "Tracks", "load", "ops", "track_video"]
+__all__ = ["Cameras", "Tracker", "Tracks", "load", "ops", "track_video"]
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Cameras": "tracking.cameras",
     "Tracker": "tracking.tracker",
     "Tracks": "tracking.tracker",
     "track_video": "tracking.video",

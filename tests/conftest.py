@@ -37,14 +37,12 @@ def benchmarks():
 @pytest.fixture(scope="session")
 def tiny_run(tmp_path_factory):
     """A workdir of the tiny model, in which every proposal of every frame is born and lives on."""
-    from memot_jax.training.checkpoints import Saver
-    from memot_jax.training.step import TrainState
+    from memot_jax.training import checkpoints
     from memot_jax.weights.trained import write_config
     from tests import tiny
 
     folder = tmp_path_factory.mktemp("tiny_run")
     config = tiny.model(birth_threshold=0.0, track_threshold=0.0, capacity=24).config
     write_config(folder, {"architecture": "memot", "model": dataclasses.asdict(config)})
-    with Saver(folder) as saver:
-        saver.save(1, TrainState(tiny.params(), {"count": 0}))
+    checkpoints.save(folder, 1, {"params": tiny.params()}, keep=1)
     return folder

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -44,3 +45,18 @@ def test_an_installed_copy_trains_tracks_and_evaluates(form, tmp_path):
     (shipped,) = tmp_path.glob("venv/lib/*/site-packages/memot_jax/weights/shipped/mmtt-plus")
     assert (shipped / "README.md").is_file()
     assert sum(file.stat().st_size for file in shipped.iterdir()) <= 3_000_000
+
+
+@pytest.mark.install
+def test_the_colab_notebook_runs_from_an_environment_that_has_only_jupyter(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    tools, notebook = tmp_path / "venv/bin", shutil.copy(CHECKOUT / "experiments/colab.ipynb", tmp_path)
+    subprocess.run([tools / "pip", "install", "--quiet", "nbclient", "ipykernel"], check=True)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment |= {"PATH": f"{tools}:{os.environ['PATH']}", "MEMOT_SOURCE": str(CHECKOUT), "MEMOT_STEPS": "20"}
+    subprocess.run([tools / "jupyter-execute", "--inplace", notebook], cwd=tmp_path, env=environment, check=True)
+
+    outputs = json.dumps([cell.get("outputs") for cell in json.loads(Path(notebook).read_text())["cells"]])
+    for expected in "device(s): cpu", "Resuming at step 10", "HOTA", "data:video/mp4;base64", "Exported to":
+        assert expected in outputs
+    assert (tmp_path / "runs/synthetic-export/params").is_dir()

@@ -40,8 +40,9 @@ class BoxClips:
         It has `elapsed` [T]; `boxes` [T, D, 4], which are zero for padding, `scores`, `features` and `identities`
         (-1 for a false box); and `truth` [T, G, 4], `present`, and `returns`, which is "present now or later".
         """
-        invented = rng.random() < self._config.invented
-        stage, sightings = self._invented(length, rng) if invented else self._real(length, rng)
+        recording = self.choose(rng)
+        invented = recording is None
+        stage, sightings = self._real(recording, length, rng) if recording else self._invented(length, rng)
         sightings = simulation.rescore(sightings, rng).best(MOST_DETECTIONS)
         identities = identify(stage, sightings)
         if rng.random() < (0.8 if invented else 0.25):
@@ -72,12 +73,17 @@ class BoxClips:
             "returns": np.logical_or.accumulate(stage.present[::-1])[::-1],
         }
 
+    def choose(self, rng: np.random.Generator) -> Recording | None:
+        """A clip's first draw: its recording, or None for made-up motion."""
+        if rng.random() < self._config.invented:
+            return None
+        return self._recordings[rng.choice(len(self._recordings), p=self._chances)]
+
     def _invented(self, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         stage = motion.invent(length, rng)
         return stage, simulation.simulate(stage, rng, perfect=rng.random() < 0.65)
 
-    def _real(self, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
-        recording = self._recordings[rng.choice(len(self._recordings), p=self._chances)]
+    def _real(self, recording: Recording, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         found: DetectionFile | None = None
         if recording.found and rng.random() >= recording.group.simulated:
             rows = np.array(

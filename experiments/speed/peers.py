@@ -46,7 +46,7 @@ def deformable_detr() -> Any:
     return model
 
 
-def pixels(image: np.ndarray) -> Any:
+def pixels(image: Any) -> Any:
     """A picture as the models take it, with its channels last in memory, which is the faster way."""
     return torch.tensor(np.asarray(normalise(image))[None], device=DEVICE).permute(0, 3, 1, 2)
 

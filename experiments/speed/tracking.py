@@ -77,7 +77,7 @@ def precision(root: Path) -> Iterator[Row]:
         for sequence in map(Sequence.at, sorted(root.glob("MOT17/train/MOT17-[01][1249]-FRCNN"))):
             files, labels = sequence.images(), sequence.labels()
             numbers = range(1, len(files) // 2 + 1, 3)
-            tracker = memot_jax.Tracker(fps=10, classes=["person"], precision=kind)  # type: ignore[arg-type]
+            tracker = memot_jax.Tracker(fps=10, classes=["person"], precision=kind)
             found = {n: tracker.update(image=np.asarray(read_image(files[n - 1]))) for n in numbers}
             runs.append((sequence.name, labels[np.isin(labels.frames, numbers)], found))
         hota[kind] = _scores(runs)["HOTA"]

@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import jax
-
+from data_pipelines.batching import Batching
 from data_pipelines.config import DataConfig
 from data_pipelines.datasets import open_data
 from experiments.speed import workloads
@@ -19,9 +18,8 @@ _CLIPS, _CLIP_FRAMES = 100, 4
 
 def memory(_: Path) -> Iterator[Row]:
     """By XLA's analysis of the compiled step, which is not run."""
-    stepper = workloads.stepper(model := workloads.memot())
-    state = jax.eval_shape(lambda: stepper.start(model.init(jax.random.key(0))))
-    size = {n: stepper.memory(state, workloads.batch(workloads.CANVAS, n)) / 1e9 for n in (2, 22, 96)}
+    stepper = workloads.stepper(workloads.memot())
+    size = {n: stepper.memory(workloads.batch(workloads.CANVAS, n)) / 1e9 for n in (2, 22, 96)}
     measured = f"{size[22]:.1f} GB, {size[2]:.1f} GB"
     yield Row("Memory of a 22-frame clip against a 2-frame one", measured, f"{size[22] / size[2]:.2f}x", "at most 1.5x")
     yield Row("Memory of a 96-frame clip", "", f"{size[96]:.1f} GB", "40 GB")
@@ -33,7 +31,9 @@ def loader(root: Path) -> Iterator[Row]:
         config = DataConfig(root=str(root / "MOT17/train/MOT17-09-FRCNN"), span=(0, 0.5), cache=cache)
         for workers, threads in (0, 1), (0, 2), (1, 1), (2, 1):
             data = open_data(dataclasses.replace(config, workers=workers, threads=threads), 1, validate=False)
-            batches = iter(data.clips(workloads.CANVAS).batches(range(2 * _CLIPS), 1, lambda _: _CLIP_FRAMES, 0))
+            batches = iter(
+                data.clips(workloads.CANVAS).batches(range(2 * _CLIPS), Batching(1), lambda _: _CLIP_FRAMES, 0)
+            )
             collections.deque(itertools.islice(batches, _CLIPS // 4), 0)  # until the workers have started
             taken = seconds(lambda batches=batches: collections.deque(itertools.islice(batches, _CLIPS), 0))  # type: ignore[misc]
             batches.close()

@@ -113,7 +113,7 @@ def training(model: MeMOT, params: Params, frames: int, precision: Precision = "
     def step() -> float:
         nonlocal state
         state, scalars = trainer.step(state, clips, 0)
-        if not np.isfinite(scalars["gradient_norm"]):
+        if not scalars["finite"]:
             raise ArithmeticError("the gradient is not finite")
         return float(scalars["loss"])
 

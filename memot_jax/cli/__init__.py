@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import memot_jax
 from data_pipelines.errors import InputError
-from memot_jax.cli import evaluate, track, train
+from memot_jax.cli import evaluate, export, track, train
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="memot", description=memot_jax.__doc__)
     parser.add_argument("--version", action="version", version=f"memot-jax {memot_jax.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in {"train": train, "track": track, "evaluate": evaluate}.items():
+    for name, module in {"train": train, "track": track, "evaluate": evaluate, "export": export}.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if others and arguments.command != "train":
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
-        arguments.run(arguments)
+        return int(arguments.run(arguments) or 0)
     except (InputError, OSError) as error:
         # The first line only: grain adds lines of its own to an error that passes through it.
         print(f"memot {arguments.command}:", str(error).partition("\n")[0], file=sys.stderr)
@@ -31,4 +31,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"memot {arguments.command}: interrupted", file=sys.stderr)
         return 130
-    return 0

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--classes", metavar="A,B", help="track only these: COCO's names, or a detections file's numbers")
     add("--detections", type=_path, metavar="FILE", help="your own boxes; with sequences, a path within each")
     add("--fps", type=float, metavar="F", help="the frame rate (default: the source's, or else 30)")
-    add("--model", metavar="NAME|DIR", help="a shipped model, or a training run's folder (default: mmtt-plus)")
+    add("--model", metavar="NAME|DIR", help="a shipped model, an export or a training run (default: mmtt-plus)")
     add("--detector", metavar="DIR", help="a copy of facebook/detr-resnet-50, for a machine that cannot download it")
     add("--precision", choices=("float32", "bfloat16"), help="for pictures (default: the faster, where that is known)")
 

@@ -80,3 +80,7 @@ class BoxModel:
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
         """Every parameter learns at the full rate."""
         return 1.0
+
+    def is_per_class(self, path: tuple[str, ...]) -> bool:
+        """No parameter is."""
+        return False

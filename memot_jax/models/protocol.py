@@ -49,6 +49,9 @@ class Model(Protocol):
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
         """The share of the learning rate for the parameter at `path`; 0 freezes it."""
 
+    def is_per_class(self, path: tuple[str, ...]) -> bool:
+        """Whether the last axis of the parameter at `path` runs over `classes`."""
+
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
         """The loss of one clip, and its named parts."""
 

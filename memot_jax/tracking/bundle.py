@@ -26,7 +26,8 @@ class Bundle:
 
     def unpack(self, words: Any) -> Any:
         """The tree. From a NumPy vector, all but its booleans are views."""
-        return self._structure.unflatten(
+        leaves = (
             (words[span] != 0 if dtype.kind == "b" else words[span].view(dtype)).reshape(shape)
             for span, shape, dtype in self._layout
         )
+        return jax.tree.unflatten(self._structure, leaves)

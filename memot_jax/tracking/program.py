@@ -1,7 +1,7 @@
 """A model's step, compiled for one size of memory."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -58,4 +58,4 @@ class Program:
         return list(after), results
 
 
-program = functools.cache(Program)
+program: Callable[..., Program] = functools.cache(Program)

@@ -1,5 +1,6 @@
 """A video's memory, kept between calls and grown as needed."""
 
+import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 
@@ -18,9 +19,11 @@ SIZES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
 class Runner:
     """Holds the state of one video."""
 
-    def __init__(self, trained: TrainedModel, feature_size: int) -> None:
+    def __init__(self, trained: TrainedModel, feature_size: int, capacity: int = 0) -> None:
         self.trained, model = trained, trained.model
-        self.program = program(model, model.config.capacity if model.image_size else SIZES[0], feature_size)
+        self.program = program(
+            model, capacity or (model.config.capacity if model.image_size else SIZES[0]), feature_size
+        )
         self.state = self.program.empty
 
     @property
@@ -62,7 +65,7 @@ def advance(runners: Sequence[Runner], frames: Sequence[Mapping[str, np.ndarray]
         words, results = first.program.run(
             first.trained.params, [runner.words for runner in runners], [frame or given[0] for frame in frames]
         )
-        steps = [step for frame, *step in zip(frames, runners, words, results, strict=True) if frame]
+        steps = list(itertools.compress(zip(runners, words, results, strict=True), frames))
         if all(evictions == runner.evictions for runner, _, (_, evictions) in steps):
             break
         if first.program.capacity >= SIZES[-1]:

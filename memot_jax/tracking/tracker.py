@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, overload
 
@@ -18,6 +18,7 @@ from data_pipelines.tables import NO_CLASS
 from memot_jax.compilation import cache_compilations
 from memot_jax.models.protocol import Outputs, TrackerOfBoxes
 from memot_jax.ops.products import Precision
+from memot_jax.tracking import snapshots
 from memot_jax.tracking.coco import COCO_CLASSES
 from memot_jax.tracking.inputs import Sight, check_detections, check_image
 from memot_jax.tracking.runner import Runner, advance
@@ -54,7 +55,7 @@ class Tracker:
     """Follows the objects of one video.
 
     Args:
-        model: a shipped model's name, a training run's folder, or what `memot_jax.load` returned.
+        model: a shipped model's name, an export, a training run's folder, or what `memot_jax.load` returned.
         fps: frames a second, for frames that come without a timestamp.
         classes: the classes to track, by number or as `class_names` has them; by default, all.
         detector: where the built-in detector's weights are, if not on the hub: a folder with a copy.
@@ -77,24 +78,33 @@ class Tracker:
             raise InputError(f"precision is float32 or bfloat16, not {precision!r}")
         cache_compilations()
         self.fps, self._detector_options = fps, (detector, precision)
-        self._trained = model if isinstance(model, TrainedModel) else load(model)
+        self.model = model if isinstance(model, TrainedModel) else load(model)
         if precision and not self.takes_boxes:
-            self._trained = self._trained.at(precision)
-        self.class_names = self._trained.model.classes or COCO_CLASSES
+            self.model = self.model.at(precision)
+        self.class_names = self.model.model.classes or COCO_CLASSES
         self._wanted = None if classes is None else self._numbers(classes)
         self.reset()
 
     @property
     def takes_boxes(self) -> bool:
         """False for a model that only takes pictures, as MeMOT does."""
-        return self._trained.model.image_size is None
+        return self.model.model.image_size is None
 
     def reset(self) -> None:
         """Forget every track, for a new video. Ids count from 1 again."""
-        model = self._trained.model
+        model = self.model.model
         self._time: float | None = None  # of the last frame, once there has been a timestamp
         self._feature_size = model.feature_size if isinstance(model, TrackerOfBoxes) else None
-        self._runner = Runner(self._trained, self._feature_size or 0)
+        self._runner = Runner(self.model, self._feature_size or 0)
+
+    def save(self, path: str | Path) -> None:
+        """Write the tracks' memory to a file, whole or not at all."""
+        snapshots.write(Path(path).expanduser(), self._runner, {"time": self._time, "feature_size": self._feature_size})
+
+    def restore(self, path: str | Path) -> None:
+        """Go on from where a tracker with the same weights was saved. Its options, such as `fps`, are not restored."""
+        self._runner, extras = snapshots.read(Path(path).expanduser(), self.model)
+        self._time, self._feature_size = extras["time"], extras["feature_size"]
 
     @overload
     def update(
@@ -148,7 +158,7 @@ class Tracker:
     def see(self, image: ArrayLike) -> Sight:
         """Do the work on a picture that needs no memory. It may run ahead on other threads; `image=` takes it."""
         pixels = check_image(image)
-        if canvas := self._trained.model.image_size:
+        if canvas := self.model.model.image_size:
             fitted, size = fit(Image.fromarray(pixels), canvas)
             return Sight({"image": fitted, "size": size}, np.array(pixels.shape[1::-1] * 2, np.float32))
         found = self._detector(pixels)
@@ -243,6 +253,23 @@ class _Frame(NamedTuple):
     time: float | None
     feature_size: int
     detections: Any = None  # supervision's, to be handed back
+
+
+def update_together(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] | None]) -> list[Any]:
+    """`update(**call)` on each of some trackers of one model, as a batch."""
+    frames = []
+    for camera, (tracker, call) in enumerate(zip(trackers, calls, strict=True)):
+        try:
+            frames.append(None if call is None else tracker._read(**call))
+        except InputError as error:
+            raise InputError(f"camera {camera}: {error}") from error
+    sizes = {tracker._feature_size for tracker in trackers} | {frame.feature_size for frame in frames if frame}
+    if len(sizes - {None, 0}) > 1:
+        raise InputError("the cameras' features must all have one size")
+    if size := max(size or 0 for size in sizes):
+        for tracker in trackers:
+            tracker._feature_size = size
+    return _advance(trackers, frames)
 
 
 def _advance(trackers: Sequence[Tracker], frames: Sequence[_Frame | None]) -> list[Any]:

@@ -4,21 +4,24 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import grain
 import numpy as np
 
+from data_pipelines.batching import Batching
 from data_pipelines.boxes.clips import MOST_DETECTIONS, BoxClips, Clip, pad
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.histories import Histories, Packer
 from data_pipelines.boxes.recordings import read_recordings
 from data_pipelines.boxes.stage import MOST_OBJECTS
+from data_pipelines.digests import digest
 from data_pipelines.errors import InputError
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import SelfTaught, TrackerOfBoxes
+from memot_jax.training import hosts
 from memot_jax.training.detecting import with_detections
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.self_teaching import FEATURE_SIZE, make_histories
 from memot_jax.training.validation import validate_on_boxes
+from memot_jax.weights import workdir
 from memot_jax.weights.trained import TrainedModel
 
 
@@ -50,17 +53,20 @@ class BoxFeed:
         """The scores on the development frames."""
         return validate_on_boxes(model, self._recordings)
 
-    def _load(self, steps: range, batch_size: int, seed: int, example: Callable[..., Clip]) -> Iterable[Clip]:
-        places = grain.MapDataset.range(steps.start * batch_size, steps.stop * batch_size)
-        examples = places.map(lambda place: example(np.random.default_rng([seed, place])))
-        return examples.batch(batch_size).to_iter_dataset(grain.ReadOptions(1, 4))
+    def labels_digest(self) -> str:
+        """It changes when the labels or the detections do."""
+        tables = (table for r in self._recordings for table in (r.labels, *(found.table for found in r.found)))
+        return digest(column for table in tables for column in vars(table).values())
+
+    def _load(self, steps: range, batching: Batching, seed: int, example: Callable[..., Clip]) -> Iterable[Clip]:
+        return batching.load(steps, lambda place: example(np.random.default_rng([seed, place])), threads=1)
 
 
 class ClipFeed(BoxFeed):
     """Short clips of detections."""
 
     def batches(
-        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
     ) -> Iterator[Clip]:
         """A batch for each step."""
         for length, stage in _stages(steps, schedule.clip_length):
@@ -71,7 +77,12 @@ class ClipFeed(BoxFeed):
                 backwards = pad({name: x[::-1] for name, x in clip.items()}, length, MOST_DETECTIONS, MOST_OBJECTS // 2)
                 return {name: x[::-1] for name, x in backwards.items()}
 
-            yield from self._load(stage, batch_size, schedule.config.seed, example)
+            yield from self._load(stage, batching, schedule.config.seed, example)
+
+    def name(self, step: int, place: int, schedule: Schedule) -> str:
+        """The sequence that the clip is cut from."""
+        recording = self._clips.choose(np.random.default_rng([schedule.config.seed, place]))
+        return f"a clip of {recording.sequence.folder}" if recording else "a made-up clip"
 
 
 class HistoryFeed(BoxFeed):
@@ -85,21 +96,27 @@ class HistoryFeed(BoxFeed):
         self._folder = folder
 
     def batches(
-        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
     ) -> Iterator[Clip]:
         """A batch for each step."""
         c = schedule.config
         self._folder.mkdir(parents=True, exist_ok=True)
         for epoch, stage in _stages(steps, lambda step: step // schedule.steps_per_epoch):
-            if stage.start % schedule.steps_per_epoch == 0 or not self._file(epoch).exists():
-                seed, threads = (c.seed, epoch), self._config.threads
-                make_histories(current(), self._clips, c.history_frames, seed, threads).write(self._file(epoch))
-            # A resumed run may go back as far as the checkpoint before the one being written.
-            for old in range(max(stage.start - 2 * c.save_every, 0) // schedule.steps_per_epoch - c.history_epochs + 1):
+            with hosts.first_host_first():
+                if not self._file(epoch).exists() or (hosts.is_first() and stage.start % schedule.steps_per_epoch == 0):
+                    seed, threads = (c.seed, epoch), self._config.threads
+                    make_histories(current(), self._clips, c.history_frames, seed, threads).write(self._file(epoch))
+            # A resumed run goes back to the last checkpoint, or to the one before if the user deletes that.
+            oldest = min(workdir.steps(self._folder.parent), default=0) // schedule.steps_per_epoch
+            for old in range(min(oldest, epoch) - c.history_epochs + 1):
                 self._file(old).unlink(missing_ok=True)
             files = (self._file(past) for past in range(epoch + 1)[-c.history_epochs :])
             histories = Histories.join([Histories.read(file) for file in files if file.exists()])
-            yield from self._load(stage, batch_size, c.seed, Packer(histories, c.tracks_per_clip).pack)
+            yield from self._load(stage, batching, c.seed, Packer(histories, c.tracks_per_clip).pack)
+
+    def name(self, step: int, place: int, schedule: Schedule) -> str:
+        """A pack mixes frames of many clips."""
+        return f"pack {place}, of the histories up to {self._file(step // schedule.steps_per_epoch)}"
 
     def _file(self, epoch: int) -> Path:
         return self._folder / f"{epoch}.npz"

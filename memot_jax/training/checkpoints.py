@@ -1,70 +1,45 @@
-"""Saving a run, and picking it up again."""
+"""Saving a run's state, and restoring it."""
 
-import json
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
 
 from data_pipelines.errors import InputError
-from memot_jax.training.experiment import Experiment, flatten
+from memot_jax.terminal import console
+from memot_jax.training import hosts
 from memot_jax.training.step import TrainState
-from memot_jax.weights import workdir
-from memot_jax.weights.trained import CONFIG_FILE, read_config
-
-# Settings that can change between sittings of one run: none of them alters an update.
-_FREE = {
-    "train.steps",
-    "train.log_every",
-    "train.save_every",
-    "train.validate_every",
-    "data.threads",
-    "data.workers",
-    "data.cache",
-}
-_KEPT = 2
+from memot_jax.weights import storage, workdir
 
 
-def resume_step(folder: Path, experiment: Experiment) -> int:
-    """The step that a run in `folder` goes on from. A folder that holds anything else is refused."""
-    step = workdir.latest_step(folder)
-    if step is None and not (folder / CONFIG_FILE).exists():
-        return 0
-    saved = dict(flatten(read_config(folder)))
-    if step is None:
-        return 0
-    wanted = dict(flatten(json.loads(json.dumps(experiment.to_dict()))))
-    changed = [
-        f"{name} was {saved[name]!r}"
-        for name in sorted(saved.keys() & wanted.keys() - _FREE)
-        if saved[name] != wanted[name] and not name.startswith("data.validation_")
-    ]
-    if changed:
-        raise InputError(f"{folder} holds a run with another config ({'; '.join(changed)}); give another --workdir")
-    return step
+def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
+    """Write a checkpoint, and only when it is whole delete all but the last `keep`. Every host must call it."""
+    root = folder / workdir.CHECKPOINTS
+    arguments = ocp.args.Composite(**{name: ocp.args.StandardSave(tree) for name, tree in items.items()})
+    with storage.writing(root / str(step)), ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+        checkpointer.save((root / str(step)).absolute(), args=arguments, force=True)
+    if hosts.is_first():
+        kept = [str(number) for number in workdir.steps(folder) if number <= step][-keep:]
+        for path in root.iterdir():
+            if path.name not in kept and (path.name.isdecimal() or ocp.utils.TMP_DIR_SUFFIX in path.name):
+                shutil.rmtree(path)
 
 
-def restore(folder: Path, step: int, like: TrainState, sharding: jax.sharding.Sharding) -> TrainState:
-    """The state saved at a step."""
-    params = workdir.restore(folder, step, "params", like.params, sharding)
-    return TrainState(params, workdir.restore(folder, step, "optimizer", like.optimizer, sharding))
+def restore(folder: Path, like: TrainState, sharding: jax.sharding.Sharding) -> tuple[int, TrainState]:
+    """The last step that was saved whole, and its state. A synced folder, such as Drive, can lose the newest files."""
 
+    def at(step: int) -> tuple[int, TrainState]:
+        items = {name: storage.restore(workdir.item(folder, step, name), x, sharding) for name, x in vars(like).items()}
+        return step, TrainState(**items)
 
-class Saver:
-    """Writes checkpoints in the background and keeps the last two. Leaving the block waits for them."""
-
-    def __init__(self, folder: Path) -> None:
-        options = ocp.CheckpointManagerOptions(max_to_keep=_KEPT, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager((folder / workdir.CHECKPOINTS).absolute(), options=options)
-
-    def save(self, step: int, state: TrainState) -> None:
-        """The parameters and the optimiser are separate items, so that tracking reads only the first."""
-        items = {"params": state.params, "optimizer": state.optimizer}
-        self._manager.save(step, args=ocp.args.Composite(**{k: ocp.args.StandardSave(v) for k, v in items.items()}))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._manager.close()
+    *earlier, last = workdir.steps(folder)
+    try:
+        return at(last)
+    except InputError as error:
+        if not earlier:
+            raise
+        console.print(f"{error}. Trying the checkpoint before it.")
+        return at(earlier[-1])

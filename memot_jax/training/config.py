@@ -56,6 +56,6 @@ class TrainConfig:
 class InitConfig:
     """The `init` section of a config: where the first weights come from."""
 
-    # "random"; a shipped model's name or a training run's folder, to fine-tune it; or, for MeMOT, a Hugging Face
+    # "random"; a shipped model's name, an export or a run's folder, to fine-tune it; or, for MeMOT, a Hugging Face
     # name or a folder that holds a Deformable DETR or an ImageNet ResNet-50.
     weights: str = "SenseTime/deformable-detr"

@@ -35,9 +35,9 @@ class Experiment:
     train: TrainConfig
 
     @classmethod
-    def of(cls, config: ConfigDict) -> "Experiment":
+    def of(cls, config: ConfigDict | Mapping[str, Any]) -> "Experiment":
         """Check and freeze a config."""
-        values = config.to_dict()
+        values = config.to_dict() if isinstance(config, ConfigDict) else config
         if unknown := sorted(values.keys() - {field.name for field in dataclasses.fields(cls)}):
             raise InputError(f"config.{unknown[0]} is not a setting")
         model = build_model(values)

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from data_pipelines import datasets
+from data_pipelines.batching import Batching
 from data_pipelines.config import DataConfig
 from data_pipelines.splits import Excerpt
 from memot_jax.evaluation.scoring import Scores
@@ -29,9 +30,15 @@ class Feed(Protocol):
         """Whether the two share a frame."""
 
     def batches(
-        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
     ) -> Iterable[Mapping[str, np.ndarray]]:
-        """A batch for each step. `current` gives the model as it is when it is called."""
+        """This host's share of each step's batch. `current` gives the model as it is when it is called."""
+
+    def name(self, step: int, place: int, schedule: Schedule) -> str:
+        """Where a user would find the clip that has this place in the run."""
+
+    def labels_digest(self) -> str:
+        """It changes when the training labels do."""
 
     def validate(self, model: TrainedModel) -> Scores | None:
         """The scores on the validation frames; None if there are none."""
@@ -52,10 +59,18 @@ class ImageFeed:
         return len(self._clips)
 
     def batches(
-        self, steps: range, batch_size: int, schedule: Schedule, current: Callable[[], TrainedModel]
+        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
     ) -> Iterable[Mapping[str, np.ndarray]]:
         """A batch for each step."""
-        return self._clips.batches(steps, batch_size, schedule.clip_length, schedule.config.seed)
+        return self._clips.batches(steps, batching, schedule.clip_length, schedule.config.seed)
+
+    def name(self, step: int, place: int, schedule: Schedule) -> str:
+        """The clip's first and last frames."""
+        return self._clips.name(place, schedule.clip_length(step), schedule.config.seed)
+
+    def labels_digest(self) -> str:
+        """It changes when the training labels do."""
+        return self._data.labels_digest()
 
     def validate(self, model: TrainedModel) -> Scores:
         """The scores on the validation videos."""

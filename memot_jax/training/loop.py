@@ -1,92 +1,116 @@
-"""A training run, from a checked config to checkpoints."""
+"""The steps of a run, with its saving and validation."""
 
+import dataclasses
 import math
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
 
+from data_pipelines.batching import Batching
 from data_pipelines.errors import InputError
 from memot_jax.terminal import console
-from memot_jax.training import checkpoints
-from memot_jax.training.experiment import Experiment
-from memot_jax.training.feeds import Feed, open_feed
+from memot_jax.training import checkpoints, hosts
+from memot_jax.training.feeds import Feed
 from memot_jax.training.monitor import Monitor
+from memot_jax.training.resuming import Progress
 from memot_jax.training.schedule import Schedule
+from memot_jax.training.signals import StopRequest
 from memot_jax.training.step import Stepper, TrainState
-from memot_jax.weights import pretrained
-from memot_jax.weights.trained import TrainedModel, write_config
+from memot_jax.weights import workdir
+from memot_jax.weights.trained import TrainedModel, describe, write_config
 
 _MOST_SKIPPED = 10  # non-finite steps in a row
+_KEPT = 2  # checkpoints
+_MOST_NAMED = 4  # clips in a message
 
 
-def train(experiment: Experiment, folder: Path) -> None:
-    """Train into `folder`, going on from its last checkpoint if it has one."""
-    model, config = experiment.model, experiment.train
-    # Whatever can be refused is tried before the slow work starts, and before anything is written.
-    first = checkpoints.resume_step(folder, experiment)
-    feed = open_feed(experiment, folder)
-    imported, origin = (
-        ({}, f"Resuming at step {first}.") if first else pretrained.import_weights(model, experiment.init.weights)
-    )
+@dataclasses.dataclass
+class Loop:
+    """One sitting of a run."""
 
-    frames = feed.prepare()
-    batch_size = config.clips_per_device * config.accumulation * jax.device_count()
-    schedule = Schedule.of(config, frames, batch_size)
-    steps = range(first, schedule.steps)
-    if not steps:
-        console.print(f"{folder} is already trained to step {first}; --config.train.steps=N takes it further.")
-        return
-    devices = f"{jax.device_count()} {jax.default_backend().upper()} device(s)"
-    console.print(f"Training on {frames:,} frames, {batch_size} clip(s) a step, with {devices}.")
-    if feed.validates_on_training_frames():
-        console.print("The validation frames are trained on too, so their scores will flatter the model.")
-    console.print(origin)
+    folder: Path
+    stepper: Stepper
+    schedule: Schedule
+    feed: Feed
+    batching: Batching
+    progress: Progress
+    state: TrainState
+    done: int  # steps
 
-    stepper, key = Stepper(model, schedule), jax.random.key(config.seed)
-    if first:
-        like = jax.eval_shape(lambda: stepper.start(model.init(key)))
-        state = checkpoints.restore(folder, first, like, stepper.replicated)
-    else:
-        state = stepper.start(pretrained.initial_params(model, imported, key))
-    write_config(folder, experiment.to_dict())
-    _run(experiment, folder, stepper, state, steps, feed, schedule, batch_size)
-    console.print(f"Saved in {folder}. Track with: memot track SOURCE --model {folder} --out DIR")
+    def run(self) -> int:
+        """Go on to the last step. Returns the number of the signal that stopped it sooner, or 0."""
+        config, steps = self.schedule.config, range(self.done, self.schedule.steps)
+        self._saved, self._skipped = self.done, 0
+        with StopRequest() as request, Monitor(self.folder, steps, config.log_every) as monitor:
+            if self.schedule.validates_after(self.done) and self.progress.validated < self.done:
+                self._validate(monitor)  # the last sitting ended in it
+            batches = iter(self.feed.batches(steps, self.batching, self.schedule, self._current))
+            for step in steps:
+                try:
+                    batch = next(batches)
+                except Exception:
+                    if jax.process_count() > 1:  # the others would not come to save
+                        raise
+                    self._save()
+                    if request.number:  # which reached the loader's workers too
+                        return request.number
+                    raise
+                self._step(batch, monitor)
+                stop = int(hosts.gather(request.number).max())
+                validating = self.schedule.validates_after(self.done)
+                # A signal is not heard during a validation or a compilation, and either can take minutes.
+                compiling = self.schedule.clip_length(self.done) != self.schedule.clip_length(step)
+                if stop or validating or compiling or self.done == steps.stop or self.done % config.save_every == 0:
+                    self._save()
+                if stop:
+                    return stop
+                if validating:
+                    self._validate(monitor)
+        return 0
 
+    def _step(self, batch: Any, monitor: Monitor) -> None:
+        step = self.done
+        self.state, results = self.stepper.step(self.state, self.stepper.place(batch), step)
+        self.done += 1
+        results = jax.device_get(results)
+        finite, losses = results.pop("finite"), results.pop("clip_losses")
+        scalars = {name: float(value) for name, value in results.items()}
+        monitor.stepped(self.done, scalars | {"clip_length": self.schedule.clip_length(step)})
 
-def _run(
-    experiment: Experiment,
-    folder: Path,
-    stepper: Stepper,
-    state: TrainState,
-    steps: range,
-    feed: Feed,
-    schedule: Schedule,
-    batch_size: int,
-) -> None:
-    config, skipped = experiment.train, 0
-
-    def current() -> TrainedModel:
-        return TrainedModel(experiment.model, jax.device_put(state.params, jax.local_devices()[0]))
-
-    batches = feed.batches(steps, batch_size, schedule, current)
-    with checkpoints.Saver(folder) as saver, Monitor(folder, steps, config.log_every) as monitor:
-        for step, batch in zip(steps, batches, strict=True):
-            state, results = stepper.step(state, batch, step)
-            scalars = {name: float(value) for name, value in jax.device_get(results).items()}
-            done, last = step + 1, step + 1 == steps.stop
-            monitor.stepped(done, scalars | {"clip_length": schedule.clip_length(step)})
-
-            skipped = 0 if math.isfinite(scalars["gradient_norm"]) else skipped + 1
-            if skipped == _MOST_SKIPPED:
+        self._skipped = 0 if finite else self._skipped + 1
+        if not finite:
+            suspects = np.flatnonzero(~np.isfinite(losses) | np.isfinite(losses).all()).tolist()
+            names = [self.feed.name(step, step * len(losses) + i, self.schedule) for i in suspects[:_MOST_NAMED]]
+            clips = "; ".join(names) + (f"; and {len(suspects) - len(names)} more" if suspects[_MOST_NAMED:] else "")
+            if self._skipped == _MOST_SKIPPED:
                 raise InputError(
-                    f"the gradient was not finite in steps {done - skipped + 1} to {done}; lower the learning rate"
+                    f"steps {self.done - self._skipped + 1} to {self.done} were not finite, the last on {clips}. "
+                    "Check those labels, or lower the learning rate"
                 )
-            if skipped:
-                console.print(f"step {done}: the gradient is not finite, so the weights stay as they were")
+            console.print(f"step {self.done} is not finite, so the weights stay as they were. It was on {clips}")
 
-            if last or done % config.save_every == 0:
-                saver.save(done, state)
-            if config.validate_every and (last or done % config.validate_every == 0):
-                monitor.validating()
-                if scores := feed.validate(current()):
-                    monitor.validated(done, scores)
+    def _current(self) -> TrainedModel:
+        return TrainedModel(self.stepper.model, jax.tree.map(lambda x: x.addressable_data(0), self.state.params))
+
+    def _save(self) -> None:
+        if self._saved < self.done:
+            checkpoints.save(self.folder, self.done, vars(self.state), _KEPT)
+            self._saved = self.done
+
+    def _validate(self, monitor: Monitor) -> None:
+        monitor.validating()
+        scores = self.feed.validate(self._current()) if hosts.is_first() else None
+        hota = float(hosts.gather(np.float32(scores["HOTA"] if scores else math.nan))[0])
+        best = not math.isnan(hota) and (self.progress.best is None or hota > self.progress.best)
+        if best:
+            if hosts.is_first():
+                write_config(self.folder / workdir.BEST, describe(self.stepper.model))
+            checkpoints.save(self.folder / workdir.BEST, self.done, {"params": self.state.params}, keep=1)
+            self.progress.best = hota
+        self.progress.validated = self.done
+        if hosts.is_first():
+            self.progress.write(self.folder)
+        if scores:
+            monitor.validated(self.done, scores, best)

@@ -10,6 +10,7 @@ from tensorboardX import SummaryWriter
 
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.terminal import console, progress_bar
+from memot_jax.training import hosts
 
 _VALIDATION_SCORES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 
@@ -21,7 +22,8 @@ class Monitor(contextlib.ExitStack):
         super().__init__()
         self._steps, self._period = steps, period
         # The purge hides what an interrupted sitting logged after its last checkpoint.
-        self._writer = self.enter_context(SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1))
+        writer = SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1, write_to_disk=hosts.is_first())
+        self._writer = self.enter_context(writer)
         self._bar = self.enter_context(progress_bar())
         self._task = self._bar.add_task("compiling", total=steps.stop, completed=steps.start)
         self._window: list[Mapping[str, float]] = []
@@ -46,10 +48,11 @@ class Monitor(contextlib.ExitStack):
         """Say why the bar stands still."""
         self._bar.update(self._task, description="validating")
 
-    def validated(self, step: int, scores: Scores) -> None:
+    def validated(self, step: int, scores: Scores, best: bool) -> None:
         """Record the validation scores."""
         self._write(step, {f"validation/{name}": scores[name] for name in _VALIDATION_SCORES})
-        console.print(f"step {step}  validation  " + "  ".join(f"{n} {scores[n]:.1f}" for n in _VALIDATION_SCORES))
+        listed = "  ".join(f"{name} {scores[name]:.1f}" for name in _VALIDATION_SCORES)
+        console.print(f"step {step}  validation  {listed}" + "  (the best so far)" * best)
         self._since = time.monotonic()
 
     def _write(self, step: int, scalars: Mapping[str, float]) -> None:

@@ -32,6 +32,11 @@ class Schedule:
         stage = step // (self.steps_per_epoch * c.clip_growth_epochs)
         return min(c.first_clip_length + stage * c.clip_growth, c.max_clip_length)
 
+    def validates_after(self, done: int) -> bool:
+        """Whether a validation follows so many steps."""
+        every = self.config.validate_every
+        return every > 0 and done > 0 and (done % every == 0 or done == self.steps)
+
     def learning_rate(self, step: ArrayLike) -> Array:
         """The rate for the update that follows `step` earlier ones."""
         c, step = self.config, jnp.asarray(step)

@@ -1,4 +1,4 @@
-"""Opening a model: one that ships in the package, or a training run's."""
+"""Opening a model: one that ships in the package, an export, or a training run's."""
 
 import functools
 from pathlib import Path
@@ -7,19 +7,30 @@ import jax
 import numpy as np
 import safetensors.numpy
 from flax import traverse_util
+from jax.sharding import SingleDeviceSharding
 
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
-from memot_jax.weights.trained import CONFIG_FILE, TrainedModel, build_model, read_config, write_config
+from memot_jax.weights import workdir
+from memot_jax.weights.trained import (
+    CONFIG_FILE,
+    TrainedModel,
+    build_model,
+    describe,
+    digest,
+    read_config,
+    write_config,
+)
 
 DEFAULT_MODEL = "mmtt-plus"
 SHIPPED = Path(__file__).parent / "shipped"
 # Not Orbax, so that tracking with a shipped model need not import it.
 _PARAMETERS = "parameters.safetensors"
+EXPORTED_PARAMS = "params"
 
 
 def load(model: str | Path = DEFAULT_MODEL) -> TrainedModel:
-    """A shipped model by name, or the model in a training run's folder at its latest checkpoint."""
+    """A shipped model by name, an export, or the model in a training run's folder at its latest checkpoint."""
     if model in _shipped_names():
         return _load_shipped(model)
     folder = Path(model).expanduser()
@@ -30,13 +41,15 @@ def load(model: str | Path = DEFAULT_MODEL) -> TrainedModel:
 
 def is_model(name: str) -> bool:
     """Whether `load` is what opens this, rather than a checkpoint in the hub's format."""
-    return name in _shipped_names() or (Path(name).expanduser() / "checkpoints").is_dir()
+    parts = workdir.CHECKPOINTS, EXPORTED_PARAMS, _PARAMETERS
+    return name in _shipped_names() or any((Path(name).expanduser() / part).exists() for part in parts)
 
 
 def ship(run: Path, folder: Path) -> None:
     """Copy a training run's model into the form that the package holds."""
-    config, flat = read_config(run), traverse_util.flatten_dict(load(run).params, sep="/")
-    write_config(folder, {name: config[name] for name in ("architecture", "model")})
+    trained = load(run)
+    flat = traverse_util.flatten_dict(trained.params, sep="/")
+    write_config(folder, describe(trained.model))
     with replacing(folder / _PARAMETERS) as path:
         path.write_bytes(safetensors.numpy.save({name: np.asarray(x) for name, x in flat.items()}))
 
@@ -51,15 +64,19 @@ def _load_shipped(name: str) -> TrainedModel:
 
 
 def _load_folder(folder: Path) -> TrainedModel:
-    model, device = build_model(read_config(folder)), jax.local_devices()[0]
+    config, device = read_config(folder), jax.local_devices()[0]
+    model = build_model(config)
     if (folder / _PARAMETERS).is_file():
         flat = safetensors.numpy.load_file(folder / _PARAMETERS)
         return TrainedModel(model, jax.device_put(traverse_util.unflatten_dict(flat, sep="/"), device))
 
-    from memot_jax.weights import workdir
+    from memot_jax.weights import storage
 
-    step = workdir.latest_step(folder)
-    if step is None:
+    exported, step = "sha256" in config or (folder / EXPORTED_PARAMS).exists(), workdir.latest_step(folder)
+    if not exported and step is None:
         raise InputError(f"{folder}: this run has not saved a checkpoint yet")
-    like = jax.eval_shape(model.init, jax.random.key(0))
-    return TrainedModel(model, workdir.restore(folder, step, "params", like, jax.device_put(0, device).sharding))
+    path = folder / EXPORTED_PARAMS if exported else workdir.item(folder, step or 0, "params")
+    params = storage.restore(path, jax.eval_shape(model.init, jax.random.key(0)), SingleDeviceSharding(device))
+    if exported and digest(params) != config.get("sha256"):
+        raise InputError(f"{path}: damaged, as its numbers do not have the sha256 in {CONFIG_FILE}")
+    return TrainedModel(model, params)

@@ -1,6 +1,7 @@
 """The weights that a run starts from. They are random only when the config says so."""
 
 import jax
+import numpy as np
 from flax import traverse_util
 
 from data_pipelines.errors import InputError
@@ -18,7 +19,7 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
     if source == RANDOM:
         return {}, "Starting from random weights, as config.init.weights asks."
     if is_model(source) or not model.image_size:
-        return _checked(model, load(source).params, source), f"Starting from {source}."
+        return _from_model(model, source)
     if model.config.detector.backbone != "resnet50":
         raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")
     try:
@@ -39,6 +40,24 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
             raise InputError(f"{source} holds a model of type {other}, not a deformable_detr or a resnet")
 
     return _checked(model, {"detector": detector}, source), f"Starting with {part} from {source}; the rest is random."
+
+
+def _from_model(model: Model, source: str) -> tuple[Params, str]:
+    """All of a trained model. Its classes are known by name, and those that it lacks start at random."""
+    trained = load(source)
+    flat, theirs = traverse_util.flatten_dict(jax.device_get(trained.params)), trained.model.classes
+    heads = [path for path in flat if model.is_per_class(path)] if theirs != model.classes else []
+    if heads:
+        fresh = jax.jit(lambda key: [traverse_util.flatten_dict(model.init(key))[path] for path in heads])
+        for path, head in zip(heads, fresh(jax.random.key(0)), strict=True):
+            columns = (
+                flat[path][..., theirs.index(name)] if name in theirs else head[..., place]
+                for place, name in enumerate(model.classes)
+            )
+            flat[path] = np.stack(list(columns), axis=-1) if flat[path].shape[:-1] == head.shape[:-1] else flat[path]
+    new = [name for name in model.classes if name not in theirs]
+    sentence = f"Starting from {source}" + (f", with new scores for {', '.join(new)}." if new else ".")
+    return _checked(model, traverse_util.unflatten_dict(flat), source), sentence
 
 
 def _checked(model: Model, imported: Params, source: str) -> Params:

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from data_pipelines import digests
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
 from memot_jax.memory import Memory
@@ -49,11 +50,22 @@ def build_model(config: Mapping[str, Any]) -> Model:
     return constructor(build(settings, config.get("model"), "config.model"))
 
 
+def describe(model: Model) -> dict[str, Any]:
+    """The part of a config that `build_model` reads."""
+    name = next(name for name, (_, settings) in MODELS.items() if isinstance(model.config, settings))
+    return {"architecture": name, "model": dataclasses.asdict(model.config)}
+
+
+def digest(params: Params) -> str:
+    """The SHA-256 of the parameters' bytes, in the order of their names."""
+    return digests.digest(jax.tree.leaves(jax.device_get(params)))
+
+
 def read_config(folder: Path) -> dict[str, Any]:
-    """The config that a run saved."""
+    """The config of a run or an export."""
     path = folder / CONFIG_FILE
     if not path.is_file():
-        raise InputError(f"{folder}: not a training run's folder, as it has no {CONFIG_FILE}")
+        raise InputError(f"{folder}: not a training run or an export, as it has no {CONFIG_FILE}")
     try:
         config: dict[str, Any] = json.loads(path.read_bytes())
         version = int(config.pop("format_version"))
@@ -65,7 +77,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:
-    """Save a run's config."""
+    """Save a config, with the format's version."""
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / CONFIG_FILE) as path:
         path.write_text(json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n")

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from data_pipelines.augmentation import View, apply_view
+from data_pipelines.batching import Batching
 from data_pipelines.clips import Clips, sample_frames
 from data_pipelines.config import DataConfig
 from data_pipelines.footage import LabelledFrame
@@ -70,12 +71,15 @@ def test_frames_are_one_to_ten_apart_and_reach_both_ends_of_the_video():
 
 
 def test_a_batch_depends_only_on_the_seed_and_the_step():
-    def batches(steps, seed=0, threads=1, workers=0):
+    def batches(steps, seed=0, threads=1, workers=0, hosts=(1, 0)):
         clips = Clips([OneBox((5, 4), speed=2)], (20, 40), DataConfig(threads=threads, workers=workers))
-        return [b["boxes"].tolist() for b in clips.batches(steps, 2, lambda step: 2 + step // 6, seed)]
+        return [
+            b["boxes"].tolist() for b in clips.batches(steps, Batching(2, *hosts), lambda step: 2 + step // 6, seed)
+        ]
 
     whole = batches(range(12))
     assert [len(boxes[0]) for boxes in whole] == [2] * 6 + [3] * 6
     assert batches(range(5, 8), threads=4) == whole[5:8]
     assert batches(range(4, 9), workers=3) == whole[4:9]
+    assert batches(range(4, 9), hosts=(2, 1)) == [batch[1:] for batch in whole[4:9]]
     assert batches(range(12), seed=1) != whole

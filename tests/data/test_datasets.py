@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from data_pipelines import splits
+from data_pipelines.batching import Batching
 from data_pipelines.config import DataConfig
 from data_pipelines.crowdhuman import CrowdHuman
 from data_pipelines.datasets import open_data
@@ -127,7 +128,7 @@ def test_a_bad_crowdhuman_row_is_named(crowdhuman, tmp_path):
 
 def test_the_mix_draws_every_frame_once_an_epoch_and_a_still_moves(mot17, crowdhuman):
     clips = open_data(dataclasses.replace(mot17, crowdhuman=str(crowdhuman)), 1, validate=False).clips((32, 48))
-    (batch,) = clips.batches(range(1), 11, lambda step: 3, seed=0)
+    (batch,) = clips.batches(range(1), Batching(11), lambda step: 3, seed=0)
     (still,) = np.flatnonzero(batch["images"][:, 0, 0, 0, 0] > 190)
     assert len(clips) == 11
     assert batch["ids"][still].tolist() == [[0]] * 3

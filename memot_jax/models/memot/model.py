@@ -51,6 +51,10 @@ class MeMOT:
             return 0.0 if ResNet50.is_frozen(path[2:]) else 0.1
         return 0.1 if "offsets" in path or "reference" in path else 1.0
 
+    def is_per_class(self, path: tuple[str, ...]) -> bool:
+        """The two score heads are."""
+        return path[:2] in (("detector", "class_head"), ("memory_decoder", "objectness_head"))
+
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
         """Equation 4 on one clip, and its parts.
 

@@ -33,7 +33,9 @@ _WHOLE = [()] if jax.__version_info__ < (0, 11) else []  # `plgpu.load` takes an
 
 def form(interpret: bool) -> Packed:
     """The kernels, for a GPU or for the interpreter."""
-    launch = functools.partial(_launch, plgpu.InterpretGPUParams() if interpret else None)
+    if interpret and not hasattr(plgpu, "InterpretGPUParams"):
+        raise ValueError("Pallas's GPU interpreter needs jax 0.11 or newer")
+    launch = functools.partial(_launch, vars(plgpu)["InterpretGPUParams"]() if interpret else None)
     return Packed(functools.partial(_sums, launch), functools.partial(_dots, launch))
 
 

@@ -38,7 +38,7 @@ class Packed:
         """The weighted sums."""
         cells, factors = stencils(shapes, locations, weights)
         sums = self.sums(_pack(shapes, value), _by_head(cells), _by_head(jnp.stack(factors, axis=-1)))
-        out = sum(jnp.split(sums, 4, axis=-1))[..., : value.shape[-1]]
+        out = functools.reduce(jnp.add, jnp.split(sums, 4, axis=-1))[..., : value.shape[-1]]
         return _by_query(out, len(value)).astype(value.dtype)
 
     def backward(
