@@ -19,7 +19,7 @@ def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
     """Write a checkpoint, and only when it is whole delete all but the last `keep`. Every host must call it."""
     root = folder / workdir.CHECKPOINTS
     arguments = ocp.args.Composite(**{name: ocp.args.StandardSave(tree) for name, tree in items.items()})
-    with storage.writing(root / str(step)), ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+    with storage.writing(root / str(step), items), ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
         checkpointer.save((root / str(step)).absolute(), args=arguments, force=True)
     if hosts.is_first():
         kept = [str(number) for number in workdir.steps(folder) if number <= step][-keep:]

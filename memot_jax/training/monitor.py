@@ -4,9 +4,11 @@ import contextlib
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
 
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.terminal import console, progress_bar
@@ -21,9 +23,14 @@ class Monitor(contextlib.ExitStack):
     def __init__(self, folder: Path, steps: range, period: int) -> None:
         super().__init__()
         self._steps, self._period = steps, period
-        # The purge hides what an interrupted sitting logged after its last checkpoint.
-        writer = SummaryWriter(str(folder / "tensorboard"), purge_step=steps.start + 1, write_to_disk=hosts.is_first())
-        self._writer = self.enter_context(writer)
+        self._writer = None
+        if hosts.is_first():
+            (folder / "tensorboard").mkdir(exist_ok=True)
+            # Not `SummaryWriter`: on a full disk its thread dies, and the run then waits for it for ever.
+            writer = EventsWriter(str(folder / "tensorboard" / "events"), f".{time.time_ns()}")
+            self._writer = self.enter_context(contextlib.closing(writer))
+            # This hides what an interrupted sitting logged after its last checkpoint.
+            self._record(steps.start + 1, session_log={"status": "START"})
         self._bar = self.enter_context(progress_bar())
         self._task = self._bar.add_task("compiling", total=steps.stop, completed=steps.start)
         self._window: list[Mapping[str, float]] = []
@@ -56,6 +63,9 @@ class Monitor(contextlib.ExitStack):
         self._since = time.monotonic()
 
     def _write(self, step: int, scalars: Mapping[str, float]) -> None:
-        for name, value in scalars.items():
-            self._writer.add_scalar(name, value, step)
-        self._writer.flush()
+        self._record(step, summary={"value": [{"tag": name, "simple_value": x} for name, x in scalars.items()]})
+
+    def _record(self, step: int, **content: Any) -> None:
+        if self._writer:
+            self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+            self._writer.flush()

@@ -14,18 +14,25 @@ import tensorstore
 from data_pipelines.errors import InputError
 from memot_jax.weights.trained import CONFIG_FILE
 
+_METADATA_BYTES = 2_000_000
+
 
 def save(path: Path, tree: Any) -> None:
     """Write a tree from one host."""
-    with writing(path), ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+    with writing(path, tree), ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
         checkpointer.save(path.absolute(), jax.device_get(tree))
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Around a save to `path`. If it fails, as on a full disk, what it wrote is deleted."""
+def writing(path: Path, tree: Any) -> Iterator[None]:
+    """Around the saving of a tree at `path`. If that fails, what it wrote is deleted."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    disk, needed = shutil.disk_usage(path.parent), sum(x.nbytes for x in jax.tree.leaves(tree)) + _METADATA_BYTES
+    failed = f"{path} could not be written, and what was saved before is whole"
+    if disk.total and disk.free < needed:  # some mounts state no size
+        raise InputError(f"{failed} (it needs {needed / 1e6:,.0f} MB, and the disk has {disk.free / 1e6:,.0f})")
     try:
-        with _in_words(f"{path} could not be written, and what was saved before is whole"):
+        with _in_words(failed):
             yield
     except InputError:
         for partial in path.parent.glob(f"{path.name}{ocp.utils.TMP_DIR_SUFFIX}*"):

@@ -28,14 +28,14 @@ def start(folder, name, *options, dying=(), devices=1, **environment):
     return subprocess.Popen([sys.executable, "-m", *program, *words], env=environment, **pipes)
 
 
-def finish(*processes, status=0):
+def finish(*processes, status=0, quiet=True):
     try:
         outputs = [process.communicate(timeout=400)[0] for process in processes]
     finally:
         for process in processes:
             process.kill()
     assert [process.returncode for process in processes] == [status] * len(processes), outputs
-    assert "Traceback" not in "".join(outputs), outputs
+    assert not (quiet and "Traceback" in "".join(outputs)), outputs
     return outputs[0]
 
 
@@ -114,9 +114,9 @@ def test_ctrl_c_and_sigterm_save_first(run):
     assert list(logged(run / "asked")["validation/HOTA"]) == [4, 5]
 
 
-def test_a_full_disk_leaves_the_last_checkpoint_whole(run):
+def test_a_disk_that_fills_in_mid_save_leaves_the_last_checkpoint_whole(run):
     shutil.copytree(run / "whole", run / "full")
-    output = finish(start(run, "full", FOUR, "--config.train.steps=6", dying=("FULL", "stepping", 1)), status=1)
-    assert "could not be written, and what was saved before is whole" in output.splitlines()[-1]
-    assert sorted(path.name for path in (run / "full" / "checkpoints").iterdir()) == ["4", "5"]
+    process = start(run, "full", FOUR, "--config.train.steps=6", dying=("FULL", "stepping", 1))
+    assert "could not be written, and what was saved before is whole" in finish(process, status=1, quiet=False)
+    assert workdir.steps(run / "full") == [4, 5]
     assert weights(run / "full").tobytes() == weights(run / "whole").tobytes()

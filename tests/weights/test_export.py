@@ -72,6 +72,13 @@ def test_a_damaged_export_or_a_newer_format_is_refused_in_one_line(memot, export
     assert {"newer": "upgrade", "no config": "no config.json"}.get(damage, "damaged") in line
 
 
+def test_a_full_disk_is_named_and_the_earlier_export_stays(memot, exported, monkeypatch):
+    full = shutil.disk_usage(exported)._replace(free=1_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+    assert "needs 3 MB, and the disk has 1" in memot("export", "mmtt-plus", "--out", exported, fails=True)
+    assert memot_jax.load(exported).model.classes == ("person", "car")
+
+
 def test_only_an_earlier_export_is_replaced_and_none_is_trained_into(memot, tiny_run, exported):
     assert "something other than an export" in memot("export", exported, "--out", tiny_run, fails=True)
     assert "holds a model, not a run" in memot("train", "--config=synthetic", "--workdir", exported, fails=True)
