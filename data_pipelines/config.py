@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Literal
 
+from data_pipelines.scenes import NARROWEST_PILLAR, WIDEST_PILLAR, WIDTH
+
 
 @dataclasses.dataclass(frozen=True)
 class DataConfig:
@@ -15,6 +17,7 @@ class DataConfig:
     exclude: tuple[str, ...] = ()  # training videos to leave out, such as MOT17-05; validation skips them too
     crowdhuman: str = ""  # the folder with annotation_val.odgt and Images/; empty for none
     cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go
+    widest_pillar: float = WIDEST_PILLAR  # in synthetic scenes, which are 128 wide; raising it hides objects for longer
 
     validation_root: str = ""  # empty for `root`
     validation_split: str = "train"
@@ -34,3 +37,5 @@ class DataConfig:
             raise ValueError("min_crop must be above 0, and at most 1")
         if self.max_interval < 1:
             raise ValueError("max_interval must be at least 1")
+        if not NARROWEST_PILLAR <= self.widest_pillar <= WIDTH / 2:
+            raise ValueError(f"widest_pillar must be from {NARROWEST_PILLAR:g} to {WIDTH / 2:g}")

@@ -51,7 +51,7 @@ class SyntheticData:
 
     def clips(self, canvas: tuple[int, int]) -> Clips:
         """The training clips."""
-        return Clips([synthetic.SyntheticFootage()], canvas, self._config)
+        return Clips([synthetic.SyntheticFootage(self._config.widest_pillar)], canvas, self._config)
 
     def labels_digest(self) -> str:
         """None, as nobody can edit them."""
@@ -61,7 +61,9 @@ class SyntheticData:
         """The videos to validate on, which are written into `scratch`."""
         if not self._validate:
             return []
-        synthetic.write_sequences(scratch, "validation", _SYNTHETIC_VALIDATION_SCENES)
+        synthetic.write_sequences(
+            scratch, "validation", _SYNTHETIC_VALIDATION_SCENES, widest_pillar=self._config.widest_pillar
+        )
         return splits.excerpts(str(scratch))
 
     def validates_on_training_frames(self) -> bool:

@@ -11,6 +11,7 @@ from data_pipelines.footage import LabelledFrame
 FRAMES = 60
 WIDTH, HEIGHT = 128, 96  # in scene units; a picture has `zoom` pixels to the unit
 MOST_OBJECTS = 7
+NARROWEST_PILLAR, WIDEST_PILLAR = 23.0, 28.0
 
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _OUTLINES = (  # each fills the square from -0.5 to 0.5
@@ -32,7 +33,7 @@ class Scene:
     palette: bytes  # RGB of the background, the K objects and the pillars
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Scene":
+    def random(cls, rng: np.random.Generator, widest_pillar: float = WIDEST_PILLAR) -> "Scene":
         """Four objects that stay, two of them identical, and one to three that pass through."""
         count = int(rng.integers(5, MOST_OBJECTS + 1))
         sizes = rng.uniform(14, 22, (count, 2))
@@ -41,11 +42,12 @@ class Scene:
         sizes[1], outlines[1], hues[1] = sizes[0], outlines[0], hues[0]
         paths = [_path(size, stays=k < 4, rng=rng) for k, size in enumerate(sizes)]
 
-        left = rng.uniform(0.25 * WIDTH, 0.75 * WIDTH - 26)
+        left = rng.uniform(0.25 * WIDTH, 0.75 * WIDTH - widest_pillar + 2)
         background, pillar = rng.uniform(20, 60, 3), rng.uniform(120, 170) + rng.uniform(-8, 8, 3)
         colours = [255 * np.array(colorsys.hsv_to_rgb(hue, 0.8, 0.95)) for hue in hues]
         palette = np.array([background, *colours, pillar], np.uint8).tobytes()
-        return cls(np.stack(paths, axis=1), sizes, outlines, np.array([[left, left + rng.uniform(23, 28)]]), palette)
+        pillars = np.array([[left, left + rng.uniform(NARROWEST_PILLAR, widest_pillar)]])
+        return cls(np.stack(paths, axis=1), sizes, outlines, pillars, palette)
 
     def frame(self, index: int, zoom: int) -> LabelledFrame:
         """The picture, and every object's whole box with the share of the object that shows."""

@@ -63,6 +63,11 @@ class Memory:
         newest = self.seen.argmax(axis=-1)
         return jax.tree.map(lambda x: x[jnp.arange(self.capacity), newest], self.states)
 
+    def recent(self, frames: int) -> Memory:
+        """Only the last so many frames. A track that was seen in none of them is not alive there."""
+        states, seen = jax.tree.map(lambda x: x[:, :frames], (self.states, self.seen))
+        return dataclasses.replace(self, states=states, seen=seen)
+
     def push(self, states: PyTree, seen: Bool[Array, " N"], skip_unseen: bool = False) -> Memory:
         """Store this frame; the oldest one falls out. Free slots stay free.
 

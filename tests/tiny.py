@@ -29,7 +29,7 @@ def model(**changes):
     return MeMOT(dataclasses.replace(CONFIG, **changes))
 
 
-def params(seed=0):
+def params(seed=0, model=None):
     """Random everywhere: the layers that start at zero would hide what lies behind them."""
     rng = np.random.default_rng(seed)
 
@@ -38,7 +38,7 @@ def params(seed=0):
         spread = 1 if path[-1].key == "queries" else spread
         return np.float32((path[-1].key == "scale") + spread * rng.normal(size=leaf.shape))
 
-    return jax.tree.map_with_path(draw, jax.eval_shape(model().init, jax.random.key(0)))
+    return jax.tree.map_with_path(draw, jax.eval_shape((model or MeMOT(CONFIG)).init, jax.random.key(0)))
 
 
 def clip(ids, seed=0):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import memot_jax
 from data_pipelines.errors import InputError
-from memot_jax.cli import evaluate, export, track, train
+from memot_jax.cli import attention, evaluate, export, track, train
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,7 +14,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="memot", description=memot_jax.__doc__)
     parser.add_argument("--version", action="version", version=f"memot-jax {memot_jax.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in {"train": train, "track": track, "evaluate": evaluate, "export": export}.items():
+    for module in train, track, evaluate, export, attention:
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

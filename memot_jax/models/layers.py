@@ -67,6 +67,7 @@ class Attention(nn.Module):
         if mask is not None:
             logits = jnp.where(mask[..., None, None, :], logits, jnp.finfo(logits.dtype).min)
         weights = nn.softmax(logits)
+        self.sow("intermediates", "weights", weights)
         mixed = jnp.einsum("...hqk,...khd->...qhd", weights, project(value, "value")).reshape(query.shape)
         if relations is not None:
             related = jnp.einsum("...hqk,...qkr->...qhr", weights, relations)

@@ -16,6 +16,7 @@ from data_pipelines.canvas import fit
 from data_pipelines.errors import InputError
 from data_pipelines.tables import NO_CLASS
 from memot_jax.compilation import cache_compilations
+from memot_jax.memory import Memory
 from memot_jax.models.protocol import Outputs, TrackerOfBoxes
 from memot_jax.ops.products import Precision
 from memot_jax.tracking import snapshots
@@ -89,6 +90,11 @@ class Tracker:
     def takes_boxes(self) -> bool:
         """False for a model that only takes pictures, as MeMOT does."""
         return self.model.model.image_size is None
+
+    @property
+    def memory(self) -> Memory:
+        """The model's state after the last frame."""
+        return self._runner.state
 
     def reset(self) -> None:
         """Forget every track, for a new video. Ids count from 1 again."""

@@ -199,8 +199,8 @@ def test_the_state_stays_small_and_finite_as_objects_come_and_go():
     for frame in range(4000):
         tracks = tracker.update([box(5 * ((frame + 70 * lane) % 300), 150 * lane) for lane in range(4)])
     assert len(by_row(tracks)) == 4
-    assert tracker._runner.state.capacity == 16
-    assert all(np.isfinite(x).all() for x in jax.tree.leaves(tracker._runner.state))
+    assert tracker.memory.capacity == 16
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(tracker.memory))
 
 
 @pytest.mark.parametrize(

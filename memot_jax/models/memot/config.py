@@ -1,6 +1,7 @@
 """MeMOT's settings. The defaults are the paper's for MOT17 (section 4.2)."""
 
 import dataclasses
+from typing import Literal
 
 from memot_jax.models.deformable_detr import DetectorConfig
 
@@ -28,7 +29,8 @@ class MeMOTConfig:
     image_size: tuple[int, int] = (800, 1422)  # the (height, width) of the canvas that frames are fitted into
     detector: DetectorConfig = dataclasses.field(default_factory=DetectorConfig)
     capacity: int = 300  # N_max
-    long_term: int = 22  # T_max and T_l; also the number of unseen frames after which a track ends
+    long_term: int = 22  # T_l
+    keep: int = 0  # T_max, the unseen frames after which a track ends; 0 for `long_term`
     short_term: int = 3  # T_s
     memory_encoder_layers: int = 4
     memory_decoder_layers: int = 4
@@ -37,8 +39,17 @@ class MeMOTConfig:
     rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit
     loss: LossConfig = dataclasses.field(default_factory=LossConfig)
 
+    # The variants of tables 4 to 8.
+    aggregator: Literal["fused", "mean", "max", "single", "long_after_short"] = "fused"
+    short_query: Literal["latest", "token"] = "latest"
+    long_query: Literal["latest", "token"] = "token"
+    update_dmat: bool = True
+    confidence: Literal["dual", "single"] = "dual"
+
     def __post_init__(self) -> None:
         if min(len(self.classes), *self.image_size, self.capacity, self.memory_decoder_layers) < 1:
             raise ValueError("classes, image_size, capacity and memory_decoder_layers cannot be empty or 0")
         if not 1 <= self.short_term <= self.long_term:
             raise ValueError("short_term must be from 1 to long_term")
+        if 0 < self.keep < self.long_term:
+            raise ValueError("keep must be 0, or at least long_term")

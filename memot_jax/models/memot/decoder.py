@@ -59,7 +59,7 @@ class MemoryDecoder(nn.Module):
         place = Dense(sizes.dim, name="position")
         relate = Relations(name="relations")
         objectness = ScoreHead(len(self.config.classes), name="objectness_head")
-        uniqueness = Head(1, name="uniqueness_head")
+        uniqueness = Head(1, name="uniqueness_head") if self.config.confidence == "dual" else _always_unique
         layers = []
         for layer in range(self.config.memory_decoder_layers):
             reference = jax.lax.stop_gradient(boxes.at[:, 2:].set(jnp.clip(boxes[:, 2:], 1e-3, 4)))
@@ -86,6 +86,10 @@ class Relations(nn.Module):
         pair = jnp.concatenate([offsets, jnp.abs(offsets), 4 * box_ops.iou(own, other)[..., None]], axis=-1)
         own_role, other_role = jnp.split(Dense(2 * _RELATION_DIM, use_bias=False, name="roles")(roles), 2, axis=-1)
         return nn.relu(Dense(_RELATION_DIM, name="geometry")(pair) + own_role[:, None] + other_role[None])
+
+
+def _always_unique(x: Float[Array, "E D"]) -> Float[Array, "E 1"]:
+    return jnp.full((len(x), 1), 30.0)
 
 
 def _roles(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array, "E 3"]:

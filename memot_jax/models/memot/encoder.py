@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from memot_jax.models.layers import Attention, FeedForward, LayerNorm
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float
+    from jaxtyping import Array, Float
 
     from memot_jax.memory import Memory
     from memot_jax.models.memot.config import MeMOTConfig
@@ -22,9 +22,8 @@ class Recall(nn.Module):
     config: MeMOTConfig
 
     @nn.compact
-    def __call__(
-        self, query: Float[Array, "N D"], states: Float[Array, "N T D"], seen: Bool[Array, "N T"]
-    ) -> Float[Array, "N D"]:
+    def __call__(self, query: Float[Array, "N D"], memory: Memory) -> Float[Array, "N D"]:
+        states, seen = memory.states, memory.seen
         # From zero, so that ages beyond the longest training clip are neutral.
         keys = states + self.param("age", nn.initializers.zeros, states.shape[1:])
         x = query[:, None]
@@ -56,8 +55,11 @@ class MemoryEncoder(nn.Module):
     @nn.compact
     def __call__(self, memory: Memory, dmat: Float[Array, "N D"]) -> tuple[Float[Array, "N D"], Float[Array, "N D"]]:
         """The track embeddings, and the dynamic memory aggregation tokens (DMAT) for the next frame."""
-        recent = slice(self.config.short_term)
-        short = Recall(self.config, name="short")(memory.latest(), memory.states[:, recent], memory.seen[:, recent])
-        long = Recall(self.config, name="long")(dmat, memory.states, memory.seen)
-        fused = Fusion(self.config, name="fusion")(jnp.stack([short, long], axis=1))
-        return fused[:, 0], fused[:, 1]
+        c, short_query = self.config, memory.latest()
+        long_query = dmat if c.long_query == "token" else short_query
+        if c.short_query == "token":
+            short_query = jnp.broadcast_to(self.param("token", nn.initializers.normal(1.0), dmat.shape[1:]), dmat.shape)
+        short = Recall(c, name="short")(short_query, memory.recent(c.short_term))
+        long = Recall(c, name="long")(long_query, memory)
+        fused = Fusion(c, name="fusion")(jnp.stack([short, long], axis=1))
+        return fused[:, 0], fused[:, 1] if c.update_dmat else dmat

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 
 from memot_jax.models.memot.loss import clip_loss
@@ -92,3 +93,12 @@ class MeMOT:
             classes=decoded.predictions.objectness[-1].argmax(axis=-1)[entry],
             rows=jnp.full(state.capacity, -1),
         )
+
+    def attention(self, params: Params, state: Memory) -> dict[str, Array]:
+        """The "short" and "long" branches' weights on each slot's states, [N, T], as means over layers and heads."""
+        _, sown = Network(self.config).apply({"params": params}, state, method="recall", mutable="intermediates")
+        branches = sown.get("intermediates", {}).get("memory_encoder", {})
+        return {
+            name: jnp.stack(jax.tree.leaves(branches[name])).mean(axis=(0, 2, 3))
+            for name in branches.keys() & {"short", "long"}
+        }

@@ -12,8 +12,8 @@ from flax import struct
 
 from memot_jax.memory import Memory
 from memot_jax.models.deformable_detr import DeformableDetr, Hypotheses
+from memot_jax.models.memot.aggregators import AGGREGATORS
 from memot_jax.models.memot.decoder import MemoryDecoder, Predictions, TrackQueries
-from memot_jax.models.memot.encoder import MemoryEncoder
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int, UInt8
@@ -53,7 +53,7 @@ class Network(nn.Module):
     def setup(self) -> None:
         c = self.config
         self.detector = DeformableDetr(c.detector, len(c.classes))
-        self.memory_encoder = MemoryEncoder(c)
+        self.memory_encoder = AGGREGATORS[c.aggregator](c)
         self.memory_decoder = MemoryDecoder(c)
         self.first_dmat = self.param("first_dmat", nn.initializers.normal(1.0), (c.detector.dim,))
 
@@ -64,9 +64,13 @@ class Network(nn.Module):
         """The part that depends on this frame alone."""
         return self.detector(image, size)
 
+    def recall(self, memory: Memory) -> tuple[Float[Array, "N D"], Float[Array, "N D"]]:
+        """Each track's embedding, and its next DMAT."""
+        return self.memory_encoder(memory.recent(self.config.long_term), memory.notes.dmat)
+
     def decode(self, hypotheses: Hypotheses, memory: Memory) -> Decoded:
         """The part that depends on the past."""
-        embeddings, dmat = self.memory_encoder(memory, memory.notes.dmat)
+        embeddings, dmat = self.recall(memory)
         tracks = TrackQueries(embeddings, memory.notes.box, memory.unseen_for.astype(jnp.float32), memory.alive)
         embeddings, predictions = self.memory_decoder(hypotheses, tracks)
         dmat = jnp.concatenate([jnp.broadcast_to(self.first_dmat, hypotheses.embeddings.shape), dmat])
@@ -76,7 +80,7 @@ class Network(nn.Module):
 def empty_memory(config: MeMOTConfig, capacity: int) -> Memory:
     """The state before the first frame."""
     embedding = jnp.zeros(config.detector.dim)
-    return Memory.empty(capacity, config.long_term, embedding, Notes(box=jnp.zeros(4), dmat=embedding))
+    return Memory.empty(capacity, config.keep or config.long_term, embedding, Notes(box=jnp.zeros(4), dmat=embedding))
 
 
 def remember(

@@ -91,8 +91,10 @@ def _track(
     q, predictions = decoded.proposals, decoded.predictions
     proposal_rows = _match(predictions.objectness[:, :q], predictions.boxes[:, :q], labels, config.loss)
     track_rows = targets.match_tracks(objects, labels)
-    rows = jnp.concatenate([proposal_rows, jnp.tile(track_rows, (len(proposal_rows), 1))], axis=1)
     new = targets.is_new(objects, labels)
+    # With one confidence, a proposal on a tracked object is background.
+    taught = proposal_rows if config.confidence == "dual" else jnp.where(new[proposal_rows], proposal_rows, NOTHING)
+    rows = jnp.concatenate([taught, jnp.tile(track_rows, (len(taught), 1))], axis=1)
     tracking = loss.tracking_loss(predictions, rows, memory.alive, new, labels, config.loss)
 
     row, scores = proposal_rows[-1], jax.lax.stop_gradient(decoded.scores[:q])
