@@ -16,7 +16,7 @@ demo: $(VENV)/installed
 	@echo "The videos are in $(DEMO)/tracks"
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
