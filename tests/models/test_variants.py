@@ -28,7 +28,7 @@ def recall(model, memory):
 
 def test_pooling_counts_only_the_frames_in_which_a_track_was_seen():
     memory = dataclasses.replace(
-        Memory.empty(2, 3, np.zeros(1), None),
+        Memory.empty(2, 3, np.zeros(1, "f"), None),
         states=np.array([[[-1.0], [0], [-5]], [[0], [0], [0]]]),
         seen=np.array([[True, False, True], [False] * 3]),
     )
