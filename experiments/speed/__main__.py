@@ -14,7 +14,7 @@ from experiments.speed.timing import Row, run
 
 _MODULES = {
     "networks": ("attention", "frame", "train", "detector"),
-    "tracking": ("update", "video", "precision"),
+    "tracking": ("update", "cameras", "video", "precision"),
     "commands": ("evaluate", "start"),
     "training": ("memory", "loader"),
 }

@@ -47,6 +47,28 @@ def update(root: Path) -> Iterator[Row]:
         yield ratio(work, {who: statistics.median(each) for who, each in times.items()}, "ByteTrack", target)
 
 
+def cameras(root: Path) -> Iterator[Row]:
+    """Sixteen streams as a batch, against as many trackers in turn."""
+    name, numbers, _ = _CROWDS[0]
+    labels = Sequence.at(root / name).labels()
+    labels = labels[(labels.scores > 0) & (labels.classes == 1)]
+    streams = [[{"boxes": labels.between(n, n).boxes} for n in numbers[start : start + 16]] for start in range(200)]
+
+    def together() -> list[memot_jax.Tracks]:
+        batch = memot_jax.Cameras(16)
+        return [batch.update(frames) for frames in streams][-1]
+
+    def in_turn() -> list[memot_jax.Tracks]:
+        each = [memot_jax.Tracker() for _ in range(16)]
+        return [[one.update(frame["boxes"]) for one, frame in zip(each, frames, strict=True)] for frames in streams][-1]
+
+    assert [tracks.ids.tolist() for tracks in together()] == [tracks.ids.tolist() for tracks in in_turn()]
+    times = race({"ours": together, "16 trackers": in_turn}, 3)
+    yield ratio(
+        "`Cameras.update`, 16 streams", {who: x / len(streams) for who, x in times.items()}, "16 trackers", None
+    )
+
+
 def video(root: Path) -> Iterator[Row]:
     """The command with `--video`, on 1080p footage, against the detector's network alone on as many frames."""
     files = Sequence.at(root / "MOT17/train/MOT17-09-FRCNN").images()[:_CLIP_FRAMES]

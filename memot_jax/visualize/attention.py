@@ -33,7 +33,9 @@ def draw(identity: int, moments: Sequence[Moment], weights: Mapping[str, np.ndar
     Darker is stronger, within a row. Where the object was not seen, its last box is shown in grey.
     """
     top = _BAND * (len(weights) + 1)
-    figure = Image.new("RGB", (_MARGIN + _CELL * len(moments), top + _CROP_HEIGHT + 8), "white")
+    figure = Image.new(
+        "RGB", (_MARGIN + _CELL * len(moments), top + max(moment.crop.height for moment in moments) + 8), "white"
+    )
     pen, font = ImageDraw.Draw(figure), ImageFont.load_default(13)
     for row, label in enumerate([f"track {identity}", *weights]):
         pen.text((6, _BAND * (row + 0.5)), label, "black", font, "lm")

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 import safetensors.numpy
 from flax import traverse_util
-from jax.sharding import SingleDeviceSharding
 
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
@@ -76,7 +75,7 @@ def _load_folder(folder: Path) -> TrainedModel:
     if not exported and step is None:
         raise InputError(f"{folder}: this run has not saved a checkpoint yet")
     path = folder / EXPORTED_PARAMS if exported else workdir.item(folder, step or 0, "params")
-    params = storage.restore(path, jax.eval_shape(model.init, jax.random.key(0)), SingleDeviceSharding(device))
+    params = storage.restore(path, jax.eval_shape(model.init, jax.random.key(0)), jax.device_put(0, device).sharding)
     if exported and digest(params) != config.get("sha256"):
         raise InputError(f"{path}: damaged, as its numbers do not have the sha256 in {CONFIG_FILE}")
     return TrainedModel(model, params)
