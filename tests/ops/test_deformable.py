@@ -40,7 +40,16 @@ def attend(value, locations, weights):
 
 @pytest.mark.parametrize(
     ("x", "y", "expected"),
-    [(0.25, 0.25, 1), (0.75, 0.25, 2), (0.25, 0.75, 4), (0.5, 0.5, 15 / 4), (0, 0.25, 0.5), (1, 1, 2), (1e12, 0.5, 0)],
+    [
+        (0.25, 0.25, 1),
+        (0.75, 0.25, 2),
+        (0.25, 0.75, 4),
+        (0.5, 0.5, 15 / 4),
+        (0, 0.25, 0.5),
+        (1, 1, 2),
+        (1e12, 0.5, 0),
+        (np.nan, -np.inf, 0),
+    ],
 )
 def test_samples_worked_out_on_paper(x, y, expected):
     value = jnp.array([1.0, 2, 4, 8]).reshape(1, 4, 1, 1)

@@ -60,7 +60,7 @@ def backward(
 
     def dots(table: Array, rows: Array, grad: Array) -> tuple[Array, ...]:
         """One reduction for all four corners. The CPU would hand a plain one to a library, and store its operand."""
-        products = tuple(_take(table, rows + step) * grad[:, None] for step in steps)
+        products = tuple(_take(table, rows + step).astype(grad.dtype) * grad[:, None] for step in steps)
         return tuple(jax.lax.reduce(products, (np.float32(0),) * 4, functools.partial(jax.tree.map, jnp.add), (2,)))
 
     def scatter(total: Array, part: Any) -> tuple[Array, None]:
@@ -79,7 +79,7 @@ def backward(
         return jax.lax.scan(scatter, zeros, jax.tree.map(cut, whole))[0]
 
     d_table = jax.lax.platform_dependent(
-        jnp.zeros(table.shape),
+        jnp.zeros(table.shape, grad.dtype),
         (rows, [factor.reshape(rows.shape) for factor in factors], grad),
         cpu=in_chunks,
         default=lambda *args: scatter(*args)[0],

@@ -50,7 +50,8 @@ def stencils(
 def _along(position: Array, size: np.ndarray) -> tuple[Array, Array, Array]:
     pixel = position * size.astype(np.float32) - 0.5
     before = jnp.floor(pixel)
-    first = jnp.clip(before, 0, np.maximum(size - 2, 0).astype(np.float32))
+    # Not `clip`, which keeps a NaN: nothing checks the bounds of the reads.
+    first = jnp.where(before > 0, jnp.minimum(before, np.maximum(size - 2, 0).astype(np.float32)), 0)
     beyond, fraction = before - first, pixel - before
     shares = [jnp.where(beyond == i, 1 - fraction, jnp.where(beyond == i - 1, fraction, 0)) for i in range(2)]
     return first.astype(jnp.int32), shares[0], shares[1] * (size > 1)
