@@ -43,6 +43,7 @@ class Loop:
         """Go on to the last step. Returns the number of the signal that stopped it sooner, or 0."""
         config, steps = self.schedule.config, range(self.done, self.schedule.steps)
         self._saved, self._skipped = self.done, 0
+        self._compiled: dict[int, Any] = {}
         with StopRequest() as request, Monitor(self.folder, steps, config.log_every) as monitor:
             if self.schedule.validates_after(self.done) and self.progress.validated < self.done:
                 self._validate(monitor)  # the last sitting ended in it
@@ -71,8 +72,11 @@ class Loop:
         return 0
 
     def _step(self, batch: Any, monitor: Monitor) -> None:
-        step = self.done
-        self.state, results = self.stepper.step(self.state, self.stepper.place(batch), step)
+        step, batch = self.done, self.stepper.place(batch)
+        if (length := self.schedule.clip_length(step)) not in self._compiled:
+            self._compiled = {length: self.stepper.step.lower(self.state, batch, step).compile()}
+            hosts.wait()  # one may have found it in its cache, and a step's first exchange has a time limit
+        self.state, results = self._compiled[length](self.state, batch, step)
         self.done += 1
         results = jax.device_get(results)
         finite, losses = results.pop("finite"), results.pop("clip_losses")

@@ -6,6 +6,7 @@ import pkgutil
 import resource
 import signal
 import sys
+import time
 
 from memot_jax.cli import main
 
@@ -26,6 +27,8 @@ if __name__ == "__main__":
         if next(calls) == int(count):
             if action == "FULL":  # writes fail from here on, as on a full disk
                 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+            elif action == "LATE":
+                time.sleep(35)  # longer than Gloo waits for a peer to connect
             else:
                 os.kill(os.getpid(), signal.Signals[action])
         return original(*arguments, **options)

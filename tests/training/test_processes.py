@@ -83,7 +83,8 @@ def test_two_hosts_give_those_too_and_both_save_when_one_is_told_to_stop(run):
     assert workdir.steps(run / "two") == [1]
 
     by_hand = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
-    finish(*(start(run, "two", *by_hand, f"--host={host}", devices=2) for host in range(2)))
+    late = [(), ("LATE", "stepping", 1)]
+    finish(*(start(run, "two", *by_hand, f"--host={host}", dying=late[host], devices=2) for host in range(2)))
     assert_equal_within_rounding(run, "two")
     assert workdir.steps(run / "two" / "best") == workdir.steps(run / "whole" / "best")
 

@@ -51,7 +51,11 @@ class Packed:
 
         def scatter(cells: Array, factors: Array, vectors: Array) -> Array:
             updates = jnp.repeat(factors, vectors.shape[-1] // 4, axis=-1) * vectors[:, None]
-            return jnp.zeros(tables.shape[1:]).at[cells].add(updates, mode="promise_in_bounds")
+            return (
+                jnp.zeros(tables.shape[1:], tables.dtype)
+                .at[cells]
+                .add(updates.astype(tables.dtype), mode="promise_in_bounds")
+            )
 
         (d_value,) = unpack(_each_head(scatter)(cells, _by_head(jnp.stack(factors, axis=-1)), vectors))
         return d_value.astype(value.dtype), jnp.unstack(_by_query(dots, len(value)), axis=-1)
