@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Literal
 
+from memot_jax.ops.products import Precision
+
 _COUNTS = (
     "epochs clips_per_device first_clip_length clip_growth_epochs max_clip_length history_frames history_epochs "
     "accumulation log_every save_every"
@@ -19,7 +21,7 @@ class TrainConfig:
     steps_per_epoch: int = 0  # 0 for one clip from every frame
     clips_per_device: int = 1
     accumulation: int = 1  # a step takes so many such batches in turn, in the memory of one
-    precision: Literal["float32", "bfloat16"] = "float32"  # of the products; weights and their updates stay float32
+    precision: Precision = "float32"  # of the products; weights and their updates stay float32
     seed: int = 0
 
     optimizer: Literal["adamw", "muon"] = "adamw"

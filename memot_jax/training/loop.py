@@ -45,8 +45,8 @@ class Loop:
         self._saved, self._skipped = self.done, 0
         self._compiled: dict[int, Any] = {}
         with StopRequest() as request, Monitor(self.folder, steps, config.log_every) as monitor:
-            if self.schedule.validates_after(self.done) and self.progress.validated < self.done:
-                self._validate(monitor)  # the last sitting ended in it
+            if self.progress.owes_validation(self.schedule, self.done):
+                self._validate(monitor)
             batches = iter(self.feed.batches(steps, self.batching, self.schedule, self._current))
             for step in steps:
                 try:

@@ -9,6 +9,7 @@ import jax
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
 from memot_jax.training.experiment import Experiment, flatten
+from memot_jax.training.schedule import Schedule
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import CONFIG_FILE, read_config
 
@@ -29,6 +30,10 @@ class Progress:
     labels: str = ""  # a digest
     validated: int = 0  # the last step that was
     best: float | None = None  # the HOTA of the checkpoint in best/
+
+    def owes_validation(self, schedule: Schedule, done: int) -> bool:
+        """Whether the last sitting saved so many steps, and ended before it had validated them."""
+        return schedule.validates_after(done) and self.validated < done
 
     def write(self, folder: Path) -> None:
         """Save it in a workdir."""

@@ -33,7 +33,7 @@ def train(experiment: Experiment, folder: Path) -> int:
         first, state = checkpoints.restore(folder, stepper.shapes(), stepper.replicated)
     else:
         state = stepper.start(jax.device_get(pretrained.initial_params(model, imported, key)))
-    if first >= schedule.steps and not (schedule.validates_after(first) and progress.validated < first):
+    if first >= schedule.steps and not progress.owes_validation(schedule, first):
         console.print(f"{folder} is already trained to step {first}; --config.train.steps=N takes it further.")
         return 0
 

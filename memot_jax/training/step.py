@@ -91,7 +91,7 @@ class Stepper:
 
         def mean_loss(params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, Any]:
             loss = functools.partial(self.model.loss, at_precision(params, self._schedule.config.precision))
-            if len(keys) == 1:  # without a batch axis, XLA's CPU back end has far less to transpose
+            if len(keys) == 1:  # a batch axis of one is slower on a CPU than none
                 each = jax.tree.map(jnp.atleast_1d, loss(*jax.tree.map(lambda x: x[0], (clips, keys))))
             else:
                 each = jax.vmap(loss)(clips, keys)
