@@ -2,32 +2,64 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
 
+class _Search(NamedTuple):
+    """Dijkstra's search from one row to a free column, through columns and the rows that hold them."""
+
+    held: Int[Array, " R"]  # each row's column so far, or -1
+    prices: Float[Array, " C"]  # the columns' dual variables
+    distance: Float[Array, " C"]
+    reached_from: Int[Array, " C"]
+    settled: Bool[Array, " C"]
+    plans: Int[Array, "R R"]  # what `held` would be once each reached row had given up its column
+
+
 def assign(cost: Float[Array, "R C"], valid: Bool[Array, " R"]) -> Int[Array, " R"]:
     """The column of each valid row in a cheapest largest matching; -1 for rows left without one.
 
-    Optax's solver has no mask. Padding with a large constant loses optima to rounding, and its ties
-    slow the search. So each row gets a private "unmatched" column: the cheapest of all for a padded
-    row, and dearer than any real column for a valid one.
+    Shortest augmenting paths (Jonker and Volgenant, 1987), in one loop. On a GPU each turn of a loop waits for the
+    host, so all rows take their cheapest columns at once, and only those that collide search. Optax's solver searches
+    for every row, padding too, in nested loops.
     """
-    rows, columns = cost.shape
-    # A diverged model must not send the solver's search into a loop that never ends.
-    cost = jnp.where(valid[:, None] & jnp.isfinite(cost), jax.lax.stop_gradient(cost), 0)
+    (count, columns), rows = cost.shape, jnp.arange(len(cost))
+    # A diverged model must not send the search into a loop that never ends.
+    cost = jnp.where(valid[:, None] & (jnp.abs(cost) < 1e30), jax.lax.stop_gradient(cost), 0)
     cost = cost - cost.min()
-    dear = 1.5 * cost.max() + 1
-    own = jnp.where(valid, dear, -1)
-    unmatched = jnp.where(jnp.eye(rows, dtype=bool), own[:, None], 2 * dear)
-    row, column = optax.assignment.hungarian_algorithm(jnp.concatenate([cost, unmatched], axis=1))
-    return jnp.zeros(rows, jnp.int32).at[row].set(jnp.where(column < columns, column, -1))
+    cost = jnp.pad(cost, [(0, 0), (0, max(count - columns, 0))], constant_values=1.5 * cost.max())  # for "none"
+
+    def waiting(held: Array) -> Array:
+        return valid & (held < 0)
+
+    def settle_nearest(s: _Search) -> _Search:
+        column = jnp.where(s.settled, jnp.inf, s.distance).argmin()
+        far, before, holder = s.distance[column], s.reached_from[column], s.held == column
+        plan, free = jnp.where(rows == before, column, s.plans[before]), ~holder.any()
+        # A free column ends the search, and the next waiting row starts its own.
+        prices = s.prices + jnp.where(free & s.settled, s.distance - far, 0)
+        row = jnp.where(free, waiting(plan), holder).argmax()
+        reduced, settled = cost[row] - prices, ~free & (s.settled | (jnp.arange(len(prices)) == column))
+        through = reduced + jnp.where(free, 0, far - reduced[column])
+        nearer = free | (~settled & (through < s.distance))
+        distance, reached_from = jnp.where(nearer, through, s.distance), jnp.where(nearer, row, s.reached_from)
+        return _Search(
+            jnp.where(free, plan, s.held), prices, distance, reached_from, settled, s.plans.at[row].set(plan)
+        )
+
+    cheapest = cost.argmin(axis=1)
+    taken = ((cheapest[:, None] == cheapest) & valid & (rows < rows[:, None])).any(axis=1)
+    held, zeros = jnp.where(valid & ~taken, cheapest, -1), jnp.zeros_like(cost[0])
+    first = waiting(held).argmax()
+    start = _Search(held, zeros, cost[first], jnp.full(len(zeros), first), zeros > 0, jnp.tile(held, (count, 1)))
+    held = jax.lax.while_loop(lambda s: waiting(s.held).any(), settle_nearest, start).held
+    return jnp.where(held < columns, held, -1)
 
 
 def match_greedily(weights: Float[Array, "R K"], columns: Int[Array, "R K"], width: int) -> Int[Array, " R"]:

@@ -21,6 +21,16 @@ def test_masked_assignment_is_as_cheap_as_scipys(shape, scale):
         assert cost[rows, columns[rows]].sum() == pytest.approx(best.sum(), abs=1e-4 * scale)
 
 
+@pytest.mark.parametrize("shape", [(40, 60), (30, 30), (25, 9)])
+def test_assignment_is_optimal_when_all_rows_want_the_same_columns_and_costs_tie(shape):
+    rng = np.random.default_rng(0)
+    costs = (rng.integers(4, size=(16, *shape)) + rng.integers(9, size=(16, 1, shape[1]))).astype(np.float32)
+    for cost, columns in zip(costs, jax.jit(jax.vmap(assign))(costs, np.ones((16, shape[0]), bool)), strict=True):
+        rows = np.flatnonzero(columns >= 0)
+        assert len(set(columns[rows].tolist())) == min(shape)
+        assert cost[rows, columns[rows]].sum() == cost[linear_sum_assignment(cost)].sum()
+
+
 def test_assignment_gives_up_the_cheapest_pair_for_a_cheaper_whole():
     cost = np.array([[1.0, 2.0], [np.nan, np.inf], [2.0, 9.0]])
     assert assign(cost, np.array([True, False, True])).tolist() == [1, -1, 0]
