@@ -24,6 +24,7 @@ from experiments.speed import reference, workloads
 from experiments.speed.timing import Row, duration, race, ratio
 
 _BUDGET = 470  # seconds
+_AGREEMENT = 1e-3
 _FRAMES = 2  # in a training clip
 _PRECISIONS: Any = ("float32", "bfloat16")
 
@@ -43,6 +44,22 @@ def check(canvas: Canvas) -> Iterator[Row]:
     if _has_kernel():
         for a, b in zip(*(workloads.attention(canvas, True, form)() for form in forms), strict=True):
             np.testing.assert_allclose(a, b, atol=1e-4 * np.abs(b).max(), equal_nan=False)
+
+
+def models(_: Canvas) -> Iterator[Row]:
+    """A tracked frame, and a clip's loss and gradient, against the CPU's. One layer of each kind, on a small canvas."""
+    canvas, cpu = (192, 256), jax.devices("cpu")[0]
+    wanted, params = None, workloads.random_params(workloads.memot(canvas, layers=1))
+    for form, device in [("xla", cpu), *((form, jax.devices()[0]) for form in _forms())]:
+        with jax.default_device(device), jax.default_matmul_precision("highest"):
+            got = workloads.outcomes(workloads.memot(canvas, form, layers=1), params)
+        if wanted is None:
+            wanted = got
+            continue
+        errors = {name: np.linalg.norm(got[name] - x) / np.linalg.norm(x) for name, x in wanted.items()}
+        figures = ", ".join(f"{error:.0e}" for error in errors.values())
+        yield Row(f"MeMOT with {form}, against the CPU", ", ".join(errors), figures, f"{_AGREEMENT:.0e}")
+        assert all(error < _AGREEMENT for error in errors.values())
 
 
 def attention(canvas: Canvas) -> Iterator[Row]:
@@ -80,7 +97,9 @@ def training(canvas: Canvas) -> Iterator[Row]:
             yield ratio(work, times, "PyTorch", 2, form)
 
 
-STAGES: dict[str, Callable[[Canvas], Iterator[Row]]] = {f.__name__: f for f in (check, attention, tracking, training)}
+STAGES: dict[str, Callable[[Canvas], Iterator[Row]]] = {
+    f.__name__: f for f in (check, models, attention, tracking, training)
+}
 
 
 def _has_kernel() -> bool:

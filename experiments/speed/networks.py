@@ -93,7 +93,9 @@ def _twins() -> tuple[MeMOT, Params, Any]:
         peer.save_pretrained(folder)
         params = workloads.random_params(model) | import_weights(model, folder)[0]
     detect = jax.jit(
-        lambda params: Network(model.config).apply({"params": params}, image, np.array([192, 256]), method="detect")
+        lambda params: Network(model.config).apply(
+            {"params": params}, {"image": image, "size": np.array([192, 256])}, method="detect"
+        )
     )
     np.testing.assert_allclose(detect(params).boxes[-1], peers.detecting(peer, image)().pred_boxes[0], atol=1e-3)
     return model, params, peer

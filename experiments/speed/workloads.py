@@ -1,14 +1,15 @@
 """The work that is timed, at the paper's size, on random inputs. It imports only JAX, Flax and Optax."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from memot_jax.models.deformable_detr import DetectorConfig
 from memot_jax.models.memot import MeMOT, MeMOTConfig
+from memot_jax.models.memot.network import Network
 from memot_jax.models.protocol import Params
 from memot_jax.ops import deformable_attention
 from memot_jax.ops.deformable import Implementation
@@ -54,9 +55,12 @@ def attention(
     return lambda: jax.block_until_ready(run(*inputs))
 
 
-def memot(canvas: tuple[int, int] = CANVAS, attention: Any = "xla") -> MeMOT:
-    """The paper's model."""
-    return MeMOT(MeMOTConfig(image_size=canvas, detector=dataclasses.replace(DetectorConfig(), attention=attention)))
+def memot(canvas: tuple[int, int] = CANVAS, attention: Any = "xla", layers: int = 4) -> MeMOT:
+    """The paper's model, which has four layers in each part."""
+    detector = DetectorConfig(attention=attention, encoder_layers=layers, decoder_layers=layers)
+    return MeMOT(
+        MeMOTConfig(image_size=canvas, detector=detector, memory_encoder_layers=layers, memory_decoder_layers=layers)
+    )
 
 
 def random_params(model: MeMOT) -> Params:
@@ -98,6 +102,22 @@ def batch(canvas: tuple[int, int], frames: int) -> dict[str, np.ndarray]:
         "classes": np.zeros((frames, OBJECTS), np.int32),
     }
     return {name: np.broadcast_to(x, (jax.device_count(), *x.shape)) for name, x in clip.items()}
+
+
+def outcomes(model: MeMOT, params: Params) -> dict[str, np.ndarray]:
+    """Numbers to compare between devices: every entry's box and score in a second frame; a loss and its gradient."""
+    clip = {name: x[0] for name, x in batch(model.image_size, 2).items()}
+
+    @jax.jit
+    def run(params: Params, clip: dict[str, jax.Array]) -> dict[str, Any]:
+        frame = {"image": clip["images"][0], "size": clip["size"]}
+        state, _ = model.step(params, model.initial_state(), frame)
+        decoded: Any = Network(model.config).apply({"params": params}, frame, state)
+        (loss, _), gradient = jax.value_and_grad(model.loss, has_aux=True)(params, clip, jax.random.key(0))
+        boxes, scores = decoded.predictions.boxes[-1].sort(axis=0), decoded.scores.sort()  # slots may fill in any order
+        return {"boxes": boxes, "scores": scores, "loss": loss, "gradient": ravel_pytree(gradient)[0]}
+
+    return dict(jax.device_get(run(params, clip)))
 
 
 def stepper(model: MeMOT, precision: Precision = "float32") -> Stepper:
