@@ -1,12 +1,13 @@
 """Flip, crop and resize, the same for every frame of a clip."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
 from data_pipelines.canvas import Window, fit
 from data_pipelines.config import DataConfig
-from data_pipelines.footage import LabelledFrame
+from data_pipelines.footage import FrameOnDisk, LabelledFrame
 
 _SMALLEST_SHARE = 0.25  # an object is out of view when the crop keeps less than this of what the frame showed
 _STILL_CROP = 0.9  # the largest crop of a still, which needs room to drift
@@ -37,25 +38,40 @@ def random_view(size: tuple[int, int], frames: int, still: bool, config: DataCon
     return View([tuple(window) for window in windows.tolist()], config.flip and rng.random() < 0.5)
 
 
+def fixed_view(size: tuple[int, int], number: int, config: DataConfig, seed: int) -> tuple[Window, bool]:
+    """One of a video's numbered views: its window, and whether it is mirrored. The first show the whole picture."""
+    rng, whole = np.random.default_rng([seed, number]), number < 1 + config.flip
+    extent = np.array(size) * (1.0 if whole else rng.uniform(config.min_crop, 1))
+    x1, y1 = rng.uniform(0, size - extent).tolist()
+    x2, y2 = np.minimum(extent + np.array([x1, y1]), size).tolist()
+    return (x1, y1, x2, y2), config.flip and number % 2 == 1
+
+
 def apply_view(
     frames: list[LabelledFrame], view: View, canvas: tuple[int, int], rows: int, config: DataConfig
 ) -> dict[str, np.ndarray]:
-    """A clip as the models take it, its labels padded to `rows` with an id of -1."""
+    """A clip of pictures, as the models take it."""
+    fitted = [fit(frame.image, canvas, window, view.flip) for frame, window in zip(frames, view.windows, strict=True)]
+    labels = labels_in_view(frames, frames[0].image.size, view, rows, config)
+    return {"images": np.stack([image for image, _ in fitted]), "size": fitted[-1][1], **labels}
+
+
+def labels_in_view(
+    frames: Sequence[LabelledFrame | FrameOnDisk], size: tuple[int, int], view: View, rows: int, config: DataConfig
+) -> dict[str, np.ndarray]:
+    """The labels of some (width, height) pictures, padded to `rows` with an id of -1."""
     boxes = np.zeros((len(frames), rows, 4), np.float32)
     ids = np.full((len(frames), rows), -1, np.int32)
     classes = np.zeros((len(frames), rows), np.int32)
-    images = []
     for t, (frame, window) in enumerate(zip(frames, view.windows, strict=True)):
-        image, size = fit(frame.image, canvas, window, view.flip)
-        images.append(image)
         shown = _area(_cut(frame.boxes, window))
-        keep = shown > _SMALLEST_SHARE * _area(_cut(frame.boxes, (0, 0, *frame.image.size)))
+        keep = shown > _SMALLEST_SHARE * _area(_cut(frame.boxes, (0, 0, *size)))
         keep &= frame.visibility >= config.min_visibility
         count = keep.sum()
         kept = _cut(frame.boxes[keep], window) if config.clip_boxes else frame.boxes[keep]
         boxes[t, :count] = _relative(kept, window, view.flip)
         ids[t, :count], classes[t, :count] = frame.ids[keep], frame.classes[keep]
-    return {"images": np.stack(images), "size": size, "boxes": boxes, "ids": ids, "classes": classes}
+    return {"boxes": boxes, "ids": ids, "classes": classes}
 
 
 def _cut(boxes: np.ndarray, window: Window) -> np.ndarray:

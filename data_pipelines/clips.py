@@ -1,7 +1,8 @@
 """Clip sampling."""
 
+import abc
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import grain
 import numpy as np
@@ -9,31 +10,27 @@ import numpy as np
 from data_pipelines.augmentation import apply_view, random_view
 from data_pipelines.batching import Batching
 from data_pipelines.config import DataConfig
-from data_pipelines.footage import Footage
+from data_pipelines.footage import Footage, Videos
 
 Clip = dict[str, np.ndarray]
+V = TypeVar("V", bound=Videos)
 
 
-class Clips:
+class Sampler(abc.ABC, Generic[V]):
     """One clip for every frame of some data sets, so that each set is drawn in proportion to its size."""
 
-    def __init__(self, sources: Sequence[Footage], canvas: tuple[int, int], config: DataConfig) -> None:
+    def __init__(self, sources: Sequence[V], config: DataConfig) -> None:
         self._videos = [(source, video, n) for source in sources for video, n in enumerate(source.lengths)]
         self._starts = np.cumsum([0] + [n for _, _, n in self._videos])
         self._rows = max(1, *(source.most_objects for source in sources))
-        self._canvas = canvas
         self._config = config
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    @abc.abstractmethod
     def clip(self, index: int, length: int, rng: np.random.Generator) -> Clip:
         """The augmented clip that belongs to frame `index`."""
-        source, video, numbers = self._frames(index, length, rng)
-        loaded = {number: source.frame(video, number) for number in set(numbers)}
-        frames = [loaded[number] for number in numbers]
-        view = random_view(frames[0].image.size, length, source.lengths[video] == 1, self._config, rng)
-        return apply_view(frames, view, self._canvas, self._rows, self._config)
 
     def batches(
         self, steps: range, batching: Batching, length_at: Callable[[int], int], seed: int
@@ -54,7 +51,7 @@ class Clips:
     def _order(self, seed: int) -> Any:
         return grain.MapDataset.range(len(self)).shuffle(seed).repeat()
 
-    def _frames(self, index: int, length: int, rng: np.random.Generator) -> tuple[Footage, int, list[int]]:
+    def _frames(self, index: int, length: int, rng: np.random.Generator) -> tuple[V, int, list[int]]:
         which = int(np.searchsorted(self._starts, index, side="right")) - 1
         source, video, count = self._videos[which]
         return (
@@ -62,6 +59,22 @@ class Clips:
             video,
             sample_frames(index - int(self._starts[which]), count, length, self._config.max_interval, rng),
         )
+
+
+class Clips(Sampler[Footage]):
+    """Clips of pictures, each through a view of its own."""
+
+    def __init__(self, sources: Sequence[Footage], canvas: tuple[int, int], config: DataConfig) -> None:
+        super().__init__(sources, config)
+        self._canvas = canvas
+
+    def clip(self, index: int, length: int, rng: np.random.Generator) -> Clip:
+        """The augmented clip that belongs to frame `index`."""
+        source, video, numbers = self._frames(index, length, rng)
+        loaded = {number: source.frame(video, number) for number in set(numbers)}
+        frames = [loaded[number] for number in numbers]
+        view = random_view(frames[0].image.size, length, source.lengths[video] == 1, self._config, rng)
+        return apply_view(frames, view, self._canvas, self._rows, self._config)
 
 
 def sample_frames(anchor: int, count: int, length: int, max_interval: int, rng: np.random.Generator) -> list[int]:

@@ -16,7 +16,9 @@ class DataConfig:
     span: tuple[float, float] = (0.0, 1.0)  # the part of each video to train on
     exclude: tuple[str, ...] = ()  # training videos to leave out, such as MOT17-05; validation skips them too
     crowdhuman: str = ""  # the folder with annotation_val.odgt and Images/; empty for none
-    cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go
+    cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go, or a frozen DETR's outputs
+    detector: str = "facebook/detr-resnet-50"  # that DETR: a Hugging Face name, or a folder with a copy
+    views: int = 4  # of each video, that it is run on: plain, mirrored, then crops. Each takes 0.6 MB a frame
     widest_pillar: float = WIDEST_PILLAR  # in synthetic scenes, which are 128 wide; raising it hides objects for longer
 
     validation_root: str = ""  # empty for `root`
@@ -35,7 +37,7 @@ class DataConfig:
     def __post_init__(self) -> None:
         if not 0 < self.min_crop <= 1:
             raise ValueError("min_crop must be above 0, and at most 1")
-        if self.max_interval < 1:
-            raise ValueError("max_interval must be at least 1")
+        if min(self.max_interval, self.views) < 1:
+            raise ValueError("max_interval and views must be at least 1")
         if not NARROWEST_PILLAR <= self.widest_pillar <= WIDTH / 2:
             raise ValueError(f"widest_pillar must be from {NARROWEST_PILLAR:g} to {WIDTH / 2:g}")

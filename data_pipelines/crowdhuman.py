@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from data_pipelines.errors import InputError
-from data_pipelines.records import FrameBuilder, FrameOnDisk
+from data_pipelines.footage import FrameOnDisk
+from data_pipelines.records import FrameBuilder
 
 
 class CrowdHuman(FrameBuilder):

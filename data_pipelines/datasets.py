@@ -39,8 +39,7 @@ class FolderData:
 
     def validates_on_training_frames(self) -> bool:
         """Whether the two share a frame."""
-        trained = {file.resolve() for video in self._training for file in video.images.values()}
-        return any(file.resolve() in trained for video in self._validation for file in video.images.values())
+        return splits.share_a_frame(self._training, self._validation)
 
 
 class SyntheticData:

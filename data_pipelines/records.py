@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import dataclasses
 import io
 import itertools
 import sys
@@ -14,25 +13,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from data_pipelines.digests import digest
-from data_pipelines.footage import LabelledFrame
+from data_pipelines.footage import LABEL_TYPES, FrameOnDisk, LabelledFrame, labels_digest
 from data_pipelines.images import read_image
-
-_LABEL_TYPES = {"boxes": np.float32, "ids": np.int64, "classes": np.int64, "visibility": np.float32}
-
-
-@dataclasses.dataclass(frozen=True)
-class FrameOnDisk:
-    """An image file and its labels, which are as `LabelledFrame` describes them."""
-
-    file: Path
-    boxes: np.ndarray
-    ids: np.ndarray
-    classes: np.ndarray
-    visibility: np.ndarray
-
-    def labels(self) -> dict[str, np.ndarray]:
-        """The arrays, flat and in their stored types."""
-        return {name: getattr(self, name).astype(dtype).ravel() for name, dtype in _LABEL_TYPES.items()}
 
 
 class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -47,7 +29,7 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     def __init__(self, cache: Path) -> None:
         self.videos = self.read_videos()
         frames = list(itertools.chain.from_iterable(self.videos))
-        self.labels_digest = digest(array for frame in frames for array in frame.labels().values())
+        self.labels_digest = labels_digest(self.videos)
         files = [f"{frame.file.name} {(status := frame.file.stat()).st_size} {status.st_mtime_ns}" for frame in frames]
         name = digest([np.array([self.labels_digest, *files]), np.array([len(frame.ids) for frame in frames])])
         super().__init__(data_dir=cache / name[:16], file_format="array_record")
@@ -67,7 +49,7 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         return RecordFootage(self)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        features = {name: tfds.features.Tensor(shape=(None,), dtype=dtype) for name, dtype in _LABEL_TYPES.items()}
+        features = {name: tfds.features.Tensor(shape=(None,), dtype=dtype) for name, dtype in LABEL_TYPES.items()}
         features["image"] = tfds.features.Tensor(shape=(), dtype=np.str_)
         return tfds.core.DatasetInfo(
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines import video
 from data_pipelines.benchmarks import video_name
 from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
@@ -61,6 +60,8 @@ class Source:
             yield from (Frame(i + 1, i / self.fps, np.array(read_image(file))) for i, file in enumerate(self.images))
 
     def _video_frames(self, pictures: bool) -> Iterator[Frame]:
+        from data_pipelines import video
+
         number, time = 0, -1 / self.fps
         for number, (stamp, image) in enumerate(video.read_frames(self.path, pictures), 1):
             if not self.timed:
@@ -98,6 +99,8 @@ def find_sources(path: Path, fps: float | None = None, detections: Path | None =
         found = DetectionFile.read(path)
         return [Source(path.stem, path, fps or DEFAULT_FPS, found.last_frame, detections=found)]
     if path.is_file():
+        from data_pipelines import video  # only videos need PyAV
+
         rate, length = video.probe(path)
         given = DetectionFile.read(detections) if detections else None
         return [Source(path.stem, path, fps or rate or DEFAULT_FPS, length, (), True, fps is None, given)]

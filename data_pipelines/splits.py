@@ -41,6 +41,12 @@ def validation_excerpts(config: DataConfig) -> list[Excerpt]:
     )
 
 
+def share_a_frame(some: list[Excerpt], others: list[Excerpt]) -> bool:
+    """Whether any image file is in both."""
+    files = {file.resolve() for video in some for file in video.images.values()}
+    return any(file.resolve() in files for video in others for file in video.images.values())
+
+
 def excerpts(
     root: str, split: str = "", span: tuple[float, float] = (0, 1), exclude: Collection[str] = (), option: str = "root"
 ) -> list[Excerpt]:

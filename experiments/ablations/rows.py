@@ -37,6 +37,8 @@ MEMOT = {
     "long-after-short": Row("table 6", "aggregator=long_after_short", (57.03, 70.30, 65.39, 101)),
     "fixed-dmat": Row("table 7", "update_dmat=false", (49.24, 61.03, 43.42, 161)),
     "one-confidence": Row("table 8", "confidence=single", (52.86, 69.09, 63.51, 104)),
+    # The long-term memory and the DMAT can each carry a hidden track's looks. This row has neither.
+    "long-3-fixed-dmat": Row("ours", "long_term=3 keep=24 update_dmat=false", _UNPRINTED),
 }
 MMTT = {
     "mmtt": Row("as published", "", (None, None, None, 717)),

@@ -34,12 +34,15 @@ class DetectorConfig:
     encoder_layers: int = 4
     decoder_layers: int = 4
     proposals: int = 300
+    dropout: float = 0.0  # in training, on a frozen DETR's outputs
     attention: Literal["xla", "pallas"] = "xla"  # "pallas" is the kernel on an NVIDIA GPU, and XLA elsewhere
 
     def __post_init__(self) -> None:
         for name in "dim", "hidden", "heads", "levels", "points", "decoder_layers", "proposals":
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
+        if self.dropout >= 1:
+            raise ValueError("dropout must be below 1")
         if self.dim % _NORM_GROUPS or self.dim % self.heads:
             raise ValueError(f"dim must be a multiple of {_NORM_GROUPS}, and of heads")
 

@@ -76,6 +76,7 @@ class BoxModel:
 
     classes: tuple[str, ...] = ()
     image_size: tuple[int, int] | None = None
+    reads_detr = False
 
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
         """Every parameter learns at the full rate."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float, UInt8
 
 DIM, HIDDEN, HEADS, LAYERS, QUERIES = 256, 2048, 8, 6, 100
+GRID = (24, 42)  # the encoder's map for a 16:9 picture. Others are stretched to it, so that all have one shape
 
 
 @struct.dataclass
@@ -25,6 +27,7 @@ class Proposals:
     logits: Float[Array, "Q C+1"]  # the last is "no object"
     boxes: Float[Array, "Q 4"]  # (cx, cy, w, h) in shares of the picture
     embeddings: Float[Array, "Q D"]
+    encoded: Float[Array, "24 42 D"]  # the picture, as the queries read it
 
 
 class Detr(nn.Module):
@@ -47,4 +50,5 @@ class Detr(nn.Module):
             decode = TransformerLayer(HEADS, HIDDEN, name=f"decoder{layer}")
             x = decode(x, position=queries, memory=memory, memory_position=position)
         x = LayerNorm(name="norm")(x)
-        return Proposals(Dense(self.classes + 1, name="class_head")(x), nn.sigmoid(BoxHead(name="box_head")(x)), x)
+        logits, boxes = Dense(self.classes + 1, name="class_head")(x), nn.sigmoid(BoxHead(name="box_head")(x))
+        return Proposals(logits, boxes, x, jax.image.resize(memory.reshape(*shape, DIM), (*GRID, DIM), "linear"))

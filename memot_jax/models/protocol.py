@@ -43,6 +43,10 @@ class Model(Protocol):
     def image_size(self) -> tuple[int, int] | None:
         """The (height, width) of the canvas that frames are fitted into; None if it takes boxes."""
 
+    @property
+    def reads_detr(self) -> bool:
+        """Whether a picture reaches it as the built-in detector's outputs, rather than as pixels or boxes."""
+
     def init(self, key: Array) -> Params:
         """Random parameters."""
 

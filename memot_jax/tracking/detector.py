@@ -21,7 +21,7 @@ from memot_jax.weights.detr import convert_detr
 from memot_jax.weights.hub import UnavailableError, open_checkpoint
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
-_SHORT_SIDE, _LONGEST_SIDE = 800, 1333  # as it was trained
+SIDES = (800, 1333)  # the most that a picture's shorter and longer sides are scaled to, as it was trained
 _OPENING = threading.Lock()  # so that threads which start together read the weights once
 
 
@@ -62,10 +62,18 @@ class Detector:
         classes = np.array([COCO_CLASSES.index(name) for name in self._names])[chances.argmax(axis=1)]
         return Detected(boxes, chances.max(axis=1), classes, np.asarray(proposals.embeddings))
 
-    def propose(self, image: np.ndarray) -> Proposals:
+    def hypotheses(self, image: np.ndarray, classes: Iterable[str], sides: tuple[int, int]) -> dict[str, np.ndarray]:
+        """A frame as a MeMOT on a frozen DETR takes it. A class that COCO lacks gets the chance of any object."""
+        proposals, columns = self.propose(image, sides), self._opened()[1]
+        chances = softmax(proposals.logits, axis=1)
+        each = [chances[:, columns[name]] if name in columns else 1 - chances[:, -1] for name in classes]
+        wide = {"proposals": proposals.boxes, "chances": np.stack(each, axis=1)}
+        narrow = {"embeddings": proposals.embeddings, "encoded": proposals.encoded}
+        return {name: np.asarray(x, np.float32 if name in wide else np.float16) for name, x in (wide | narrow).items()}
+
+    def propose(self, image: np.ndarray, sides: tuple[int, int] = SIDES) -> Proposals:
         """The network's outputs. Each new shape of picture is compiled once."""
-        size = [max(round(side * scale_for(image.shape)), 1) for side in image.shape[1::-1]]
-        resized = Image.fromarray(image).resize((size[0], size[1]), Image.Resampling.BILINEAR)
+        resized = Image.fromarray(image).resize(scaled_size(image.shape, sides), Image.Resampling.BILINEAR)
         proposals: Proposals = jax.device_get(_apply(self._opened()[0], np.asarray(resized)))
         return proposals
 
@@ -81,9 +89,15 @@ def default_precision() -> Precision:
     return "bfloat16" if {"AuthenticAMD", "avx512_bf16"} <= cpu else "float32"
 
 
-def scale_for(shape: tuple[int, ...]) -> float:
+def scale_for(shape: tuple[int, ...], sides: tuple[int, int] = SIDES) -> float:
     """By how much a picture of this shape is enlarged for DETR."""
-    return min(_SHORT_SIDE / min(shape[:2]), _LONGEST_SIDE / max(shape[:2]))
+    return min(min(sides) / min(shape[:2]), max(sides) / max(shape[:2]))
+
+
+def scaled_size(shape: tuple[int, ...], sides: tuple[int, int]) -> tuple[int, int]:
+    """The (width, height) that it then has."""
+    height, width = (max(round(side * scale_for(shape, sides)), 1) for side in shape[:2])
+    return width, height
 
 
 @functools.cache

@@ -9,7 +9,6 @@ from data_pipelines.atomic import partial_name, replacing
 from data_pipelines.errors import InputError
 from data_pipelines.sources import Source
 from data_pipelines.tables import format_results
-from data_pipelines.video import VideoWriter
 from memot_jax.terminal import console, progress_bar
 from memot_jax.tracking.overlap import behind
 from memot_jax.tracking.tracker import Tracker, Tracks
@@ -59,6 +58,8 @@ def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path |
         text = stack.enter_context(stack.enter_context(replacing(text_path)).open("w"))
         draw = None
         if video_path:
+            from data_pipelines.video import VideoWriter
+
             writer = stack.enter_context(VideoWriter(stack.enter_context(replacing(video_path)), source.fps))
             draw = stack.enter_context(behind(lambda *scene: writer.write(overlay.draw(*scene))))
         bar = stack.enter_context(progress_bar())

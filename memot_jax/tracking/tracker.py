@@ -163,10 +163,12 @@ class Tracker:
 
     def see(self, image: ArrayLike) -> Sight:
         """Do the work on a picture that needs no memory. It may run ahead on other threads; `image=` takes it."""
-        pixels = check_image(image)
-        if canvas := self.model.model.image_size:
-            fitted, size = fit(Image.fromarray(pixels), canvas)
-            return Sight({"image": fitted, "size": size}, np.array(pixels.shape[1::-1] * 2, np.float32))
+        pixels, model = check_image(image), self.model.model
+        if canvas := model.image_size:
+            scale = np.array(pixels.shape[1::-1] * 2, np.float32)
+            if model.reads_detr:
+                return Sight(self._detector.hypotheses(pixels, model.classes, canvas), scale)
+            return Sight(dict(zip(("image", "size"), fit(Image.fromarray(pixels), canvas), strict=True)), scale)
         found = self._detector(pixels)
         # Its embeddings were not trained to tell objects apart, so only a model built for them gets them.
         features = found.features if self._feature_size == found.features.shape[1] else None
@@ -200,7 +202,7 @@ class Tracker:
         from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector  # the hub's client is slow to import
 
         numbered, (weights, precision) = dict(enumerate(COCO_CLASSES)), self._detector_options
-        names = [numbered.get(number, str(number)) for number in self._wanted or numbered]
+        names = [numbered.get(number, str(number)) for number in (self.takes_boxes and self._wanted) or numbered]
         return Detector(names, str(weights or DEFAULT_DETECTOR), precision)
 
     def _read(

@@ -15,6 +15,7 @@ from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import Model, SelfTaught, TrackerOfBoxes
 from memot_jax.training.box_feeds import ClipFeed, HistoryFeed
 from memot_jax.training.experiment import Experiment
+from memot_jax.training.frozen import FrozenFeed
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.validation import validate_on_images
 from memot_jax.weights.trained import TrainedModel
@@ -85,7 +86,7 @@ def open_feed(experiment: Experiment, folder: Path) -> Feed:
     """The feed that suits an experiment's model."""
     model, data, validate = experiment.model, experiment.data, experiment.train.validate_every > 0
     if isinstance(data, DataConfig):
-        return ImageFeed(model, data, folder, validate)
+        return FrozenFeed(model, data, validate) if model.reads_detr else ImageFeed(model, data, folder, validate)
     if isinstance(model, SelfTaught):
         return HistoryFeed(model, data, validate, folder / "histories")
     assert isinstance(model, TrackerOfBoxes)

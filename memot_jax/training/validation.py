@@ -12,21 +12,25 @@ from data_pipelines.splits import Excerpt
 from data_pipelines.tables import NO_CLASS, Table
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
+from memot_jax.tracking.inputs import Sight
 from memot_jax.tracking.tables import as_table
 from memot_jax.tracking.tracker import Tracker
 from memot_jax.weights.trained import TrainedModel
 
 
-def validate_on_images(model: TrainedModel, videos: list[Excerpt]) -> Scores:
-    """The scores pooled over all the videos."""
+def validate_on_images(
+    model: TrainedModel, videos: list[Excerpt], sights: Iterable[Iterable[Sight]] | None = None
+) -> Scores:
+    """The scores pooled over all the videos. `sights` stand for each one's pictures, if they have been seen before."""
 
-    def track(video: Excerpt) -> Table:
+    def track(video: Excerpt, images: Iterable[np.ndarray | Sight]) -> tuple[str, Table, Table]:
         tracker = Tracker(model)
-        found = ((n, tracker.update(image=np.asarray(read_image(file)))) for n, file in video.images.items())
-        results = as_table(found)
-        return dataclasses.replace(results, classes=tracker.label_classes(results.classes))
+        results = as_table((n, tracker.update(image=image)) for n, image in zip(video.images, images, strict=True))
+        results = dataclasses.replace(results, classes=tracker.label_classes(results.classes))
+        return video.sequence.name, video.labels, results
 
-    return evaluate((video.sequence.name, video.labels, track(video)) for video in videos).combined
+    pictures = ((np.asarray(read_image(file)) for file in video.images.values()) for video in videos)
+    return evaluate(map(track, videos, sights or pictures)).combined
 
 
 def validate_on_boxes(model: TrainedModel, recordings: Iterable[Recording]) -> Scores | None:

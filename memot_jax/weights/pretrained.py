@@ -18,7 +18,7 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
     """The part of a model's parameters that `source` holds, and a sentence that says which part that is."""
     if source == RANDOM:
         return {}, "Starting from random weights, as config.init.weights asks."
-    if is_model(source) or not model.image_size:
+    if is_model(source) or not model.image_size or model.reads_detr:
         return _from_model(model, source)
     if model.config.detector.backbone != "resnet50":
         raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from data_pipelines.errors import InputError
+from memot_jax.models.memot.generators import frame_shapes
 from memot_jax.models.protocol import TrackerOfBoxes
 from memot_jax.weights.trained import TrainedModel
 
@@ -24,15 +25,14 @@ def programs(trained: TrainedModel, capacity: int | None, feature_size: int | No
         options["feature_size"] = feature_size
         shapes = {"boxes": (capacity, 4), "scores": (capacity,), "classes": (capacity,), "elapsed": ()}
         shapes |= {"features": (capacity, feature_size)} if feature_size else {}
+        inputs = {k: jax.ShapeDtypeStruct(x, np.int32 if k == "classes" else np.float32) for k, x in shapes.items()}
     elif feature_size:
         raise InputError("this model tracks pictures, and takes no features")
     else:
-        shapes = {"image": (*(model.image_size or ()), 3), "size": (2,)}
+        inputs = frame_shapes(model.config)
         # Pallas's calls are not part of StableHLO's promise to stay readable.
         detector = dataclasses.replace(model.config.detector, attention="xla")
         model = dataclasses.replace(model, config=dataclasses.replace(model.config, detector=detector))  # type: ignore[type-var]
-    types = {"image": np.uint8, "size": np.int32, "classes": np.int32}
-    inputs = {name: jax.ShapeDtypeStruct(shape, types.get(name, np.float32)) for name, shape in shapes.items()}
     state, structure = jax.tree.flatten(jax.eval_shape(lambda: model.initial_state(capacity, **options)))
 
     def initial_state() -> list[jax.Array]:

@@ -37,7 +37,8 @@ def calls(monkeypatch):
 
     def apply(params, image):
         seen.append(image.shape)
-        return Proposals(logits, np.array([[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]]), np.eye(2, 256))
+        boxes = np.array([[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]])
+        return Proposals(logits, boxes, np.eye(2, 256), np.zeros((24, 42, 256)))
 
     monkeypatch.setattr(detector, "_open", lambda *_: (None, columns))
     monkeypatch.setattr(detector, "_apply", apply)

@@ -11,7 +11,7 @@ import time
 from memot_jax.cli import main
 
 MOMENTS = {
-    "preparing": "data_pipelines.records:FrameOnDisk.labels",
+    "preparing": "data_pipelines.footage:FrameOnDisk.labels",
     "stepping": "memot_jax.training.step:Stepper.place",
     "committing": "orbax.checkpoint._src.path.atomicity:AtomicRenameTemporaryPath.finalize",
     "validating": "memot_jax.training.validation:evaluate",

@@ -19,6 +19,9 @@ class LossConfig:
     drop_rate: float = 0.1  # each frame, the chance that a track is forgotten and must be born again
     false_track_rate: float = 0.3  # false tracks inserted each frame, for every visible object
     box_noise: float = 0.0  # the spread of the error put on a track's last box, in shares of its size
+    least_iou: float = 0.0  # an entry whose box overlaps its object less has not found it, and is taught so
+    own_sightings: bool = False  # a track is seen when its score says so, as in tracking; not when the labels do
+    link_weight: float = 1.0  # of the pointer's cross-entropy
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +29,11 @@ class MeMOTConfig:
     """Everything that defines a MeMOT but its parameters."""
 
     classes: tuple[str, ...] = ("person",)
-    image_size: tuple[int, int] = (800, 1422)  # the (height, width) of the canvas that frames are fitted into
+    # The (height, width) of the canvas that frames are fitted into; for a frozen DETR, either way up.
+    image_size: tuple[int, int] = (800, 1422)
+    # "frozen_detr" runs the built-in detector in front of the model. Of `detector`, it leaves the backbone, the levels,
+    # the layers and the proposals unread.
+    generator: Literal["deformable_detr", "frozen_detr"] = "deformable_detr"
     detector: DetectorConfig = dataclasses.field(default_factory=DetectorConfig)
     capacity: int = 300  # N_max
     long_term: int = 22  # T_l
@@ -34,6 +41,7 @@ class MeMOTConfig:
     short_term: int = 3  # T_s
     memory_encoder_layers: int = 4
     memory_decoder_layers: int = 4
+    pointer: bool = False  # before each of those, a track picks the proposal that continues it
     birth_threshold: float = 0.5  # on o * u; raising it gives fewer false tracks, and later births
     track_threshold: float = 0.5  # on a track's o; raising it reports more frames as hidden
     rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit

@@ -11,6 +11,7 @@ from flax import struct
 
 from memot_jax.models.deformable_layers import DecoderLayer
 from memot_jax.models.layers import BoxHead, Dense, Head, ScoreHead, sine_encoding
+from memot_jax.models.memot.pointer import Pointer
 from memot_jax.ops import boxes as box_ops
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Predictions:
     objectness: Float[Array, "layers E C"]  # logits, one for each class
     uniqueness: Float[Array, "layers E"]  # logits; only those of proposals are read
     boxes: Float[Array, "layers E 4"]
+    links: Float[Array, "layers N Q+1"] | None = None  # the pointer's
 
 
 class MemoryDecoder(nn.Module):
@@ -52,7 +54,7 @@ class MemoryDecoder(nn.Module):
         sizes = self.config.detector
         x = jnp.concatenate([hypotheses.embeddings, tracks.embeddings])
         boxes = jnp.concatenate([hypotheses.boxes[-1], tracks.boxes])
-        mask = jnp.concatenate([jnp.ones(sizes.proposals, bool), tracks.alive])
+        mask = jnp.concatenate([jnp.ones(len(hypotheses.embeddings), bool), tracks.alive])
         roles = _roles(hypotheses, tracks)
         x += Dense(sizes.dim, name="role")(roles)
 
@@ -63,12 +65,14 @@ class MemoryDecoder(nn.Module):
         layers = []
         for layer in range(self.config.memory_decoder_layers):
             reference = jax.lax.stop_gradient(boxes.at[:, 2:].set(jnp.clip(boxes[:, 2:], 1e-3, 4)))
+            relations, pull, links = relate(reference, roles), jnp.zeros(()), None
+            if self.config.pointer:
+                x, pull, links = Pointer(name=f"pointer{layer}")(x, reference, relations, tracks.alive)
             x = DecoderLayer(sizes.heads, sizes.points, sizes.hidden, name=f"layer{layer}")(
-                x, place(sine_encoding(reference, sizes.dim)), reference, hypotheses.pyramid, mask,
-                relate(reference, roles),
-            )  # fmt: skip
-            boxes = box_ops.apply_offsets(reference, BoxHead(name=f"box_head{layer}")(x))
-            layers.append(Predictions(objectness(x), uniqueness(x)[:, 0], boxes))
+                x, place(sine_encoding(reference, sizes.dim)), reference, hypotheses.pyramid, mask, relations
+            )
+            boxes = box_ops.apply_offsets(reference, pull + BoxHead(name=f"box_head{layer}")(x))
+            layers.append(Predictions(objectness(x), uniqueness(x)[:, 0], boxes, links))
         return x, jax.tree.map(lambda *parts: jnp.stack(parts), *layers)
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 
 from memot_jax.models.memot.costs import box_cost, focal_loss
-from memot_jax.models.memot.targets import NOTHING
+from memot_jax.models.memot.targets import NOTHING, found
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -43,6 +44,11 @@ def detection_loss(hypotheses: Hypotheses, rows: Int[Array, "layers Q"], labels:
     return objectness.sum() + box.sum()
 
 
+def link_loss(links: Float[Array, "layers N K"], right: Bool[Array, "N K"], alive: Bool[Array, " N"]) -> Array:
+    """The pointer's cross-entropy, summed over tracks and layers. Any right choice will do."""
+    return -jnp.where(alive, jax.nn.logsumexp(links, axis=-1, where=right), 0).sum()
+
+
 def clip_loss(
     tracking: dict[str, Float[Array, " T"]], detection: Float[Array, " T"], counts: Int[Array, " T"], config: LossConfig
 ) -> tuple[Array, dict[str, Array]]:
@@ -55,8 +61,8 @@ def clip_loss(
 
 def _entry_losses(logits: Array, boxes: Array, rows: Array, labels: Labels, config: LossConfig) -> tuple[Array, Array]:
     """Each entry's objectness loss and box loss."""
-    matched = rows != NOTHING
-    target = matched[..., None] & (labels.classes[rows][..., None] == jnp.arange(logits.shape[-1]))
+    matched, hit = rows != NOTHING, found(rows, boxes, labels, config.least_iou) != NOTHING
+    target = hit[..., None] & (labels.classes[rows][..., None] == jnp.arange(logits.shape[-1]))
     objectness = config.class_weight * focal_loss(logits, target, config.focal_alpha).sum(axis=-1)
     # Masked before as well as after, so that nothing in a padding row can reach a gradient.
     target_boxes = jnp.where(matched[..., None], labels.boxes[rows], 0.5)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 
+from memot_jax.models.memot.generators import frame_shapes
 from memot_jax.models.memot.loss import clip_loss
 from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
 from memot_jax.models.memot.rollout import roll_out
@@ -41,10 +42,16 @@ class MeMOT:
         """The (height, width) of the canvas that frames are fitted into."""
         return self.config.image_size
 
+    @property
+    def reads_detr(self) -> bool:
+        """Whether a frame reaches it as the built-in detector's outputs, rather than as pixels."""
+        return self.config.generator == "frozen_detr"
+
     def init(self, key: Array) -> Params:
         """Random parameters. None depends on the image's size or the number of slots."""
-        image = jnp.zeros((64, 64, 3), jnp.uint8)
-        return dict(Network(self.config).init(key, image, jnp.array([64, 64]), self.initial_state(1))["params"])
+        shapes = frame_shapes(dataclasses.replace(self.config, image_size=(64, 64)))
+        frame = {name: jnp.ones(like.shape, like.dtype) for name, like in shapes.items()}
+        return dict(Network(self.config).init(key, frame, self.initial_state(1))["params"])
 
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
         """Deformable DETR's rule: a tenth for a pretrained backbone, and for whatever moves the samples."""
@@ -59,8 +66,8 @@ class MeMOT:
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
         """Equation 4 on one clip, and its parts.
 
-        `clip` holds `images` (uint8 [T, H, W, 3]), the picture's `size` within them (height, width), and
-        `boxes`, `ids` and `classes`, as `targets.Labels` describes them, for each frame.
+        `clip` holds what `generators.frames_of` reads, and for each frame `boxes`, `ids` and `classes`, as
+        `targets.Labels` describes them.
         """
         _, records = roll_out(self.config, params, clip, key)
         counts = (clip["ids"] != NOTHING).sum(axis=-1)
@@ -74,11 +81,11 @@ class MeMOT:
         """Track one frame: one threshold on each entry, and no post-processing.
 
         `inputs` holds an `image` (uint8 [H, W, 3]) and, if the picture fills only its top left, that
-        part's `size` (height, width).
+        part's `size` (height, width); or else what `Detector.hypotheses` gives.
         """
-        image = inputs["image"]
-        size = jnp.asarray(inputs.get("size", image.shape[:2]))
-        decoded = Network(self.config).apply({"params": params}, image, size, state)
+        given = {"size": inputs["image"].shape[:2], **inputs} if "image" in inputs else inputs
+        frame = {name: jnp.asarray(given[name]) for name in frame_shapes(self.config)}
+        decoded = Network(self.config).apply({"params": params}, frame, state)
         assert isinstance(decoded, Decoded)
         q, scores = decoded.proposals, decoded.scores
         present = jnp.concatenate(

@@ -11,12 +11,15 @@ import jax.numpy as jnp
 from flax import struct
 
 from memot_jax.memory import Memory
-from memot_jax.models.deformable_detr import DeformableDetr, Hypotheses
+from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot.aggregators import AGGREGATORS
 from memot_jax.models.memot.decoder import MemoryDecoder, Predictions, TrackQueries
+from memot_jax.models.memot.generators import GENERATORS
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int, UInt8
+    from collections.abc import Mapping
+
+    from jaxtyping import Array, Bool, Float, Int
 
     from memot_jax.models.memot.config import MeMOTConfig
 
@@ -52,17 +55,18 @@ class Network(nn.Module):
 
     def setup(self) -> None:
         c = self.config
-        self.detector = DeformableDetr(c.detector, len(c.classes))
+        self.detector = GENERATORS[c.generator](c.detector, len(c.classes))
         self.memory_encoder = AGGREGATORS[c.aggregator](c)
         self.memory_decoder = MemoryDecoder(c)
         self.first_dmat = self.param("first_dmat", nn.initializers.normal(1.0), (c.detector.dim,))
 
-    def __call__(self, image: UInt8[Array, "H W 3"], size: Int[Array, " 2"], memory: Memory) -> Decoded:
-        return self.decode(self.detect(image, size), memory)
+    def __call__(self, frame: Mapping[str, Array], memory: Memory) -> Decoded:
+        return self.decode(self.detect(frame), memory)
 
-    def detect(self, image: UInt8[Array, "H W 3"], size: Int[Array, " 2"]) -> Hypotheses:
+    def detect(self, frame: Mapping[str, Array]) -> Hypotheses:
         """The part that depends on this frame alone."""
-        return self.detector(image, size)
+        hypotheses: Hypotheses = self.detector(**frame)
+        return hypotheses
 
     def recall(self, memory: Memory) -> tuple[Float[Array, "N D"], Float[Array, "N D"]]:
         """Each track's embedding, and its next DMAT."""

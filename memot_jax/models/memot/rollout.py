@@ -12,6 +12,7 @@ from flax import struct
 
 from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot import loss, targets
+from memot_jax.models.memot.generators import frames_of
 from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
 from memot_jax.models.memot.targets import NOTHING, Labels
 from memot_jax.ops.boxes import apply_offsets
@@ -43,12 +44,12 @@ class FrameRecord:
 
 def roll_out(config: MeMOTConfig, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Memory, FrameRecord]:
     """The memory after a clip, and each frame's record, stacked."""
-    labels = Labels(clip["boxes"], clip["ids"], clip["classes"])
+    frames, labels = frames_of(config, clip), Labels(clip["boxes"], clip["ids"], clip["classes"])
     keys = jax.random.split(key, len(labels.ids))
     start = empty_memory(config, config.capacity), jnp.full(config.capacity, NOTHING)
 
-    def detect(image: Array, labels: Labels) -> tuple[Hypotheses, Array]:
-        hypotheses = Network(config).apply({"params": params}, image, clip["size"], method="detect")
+    def detect(frame: Mapping[str, Array], labels: Labels) -> tuple[Hypotheses, Array]:
+        hypotheses = Network(config).apply({"params": params}, frame, method="detect", rngs={"dropout": key})
         assert isinstance(hypotheses, Hypotheses)
         rows = _match(hypotheses.logits, hypotheses.boxes, labels, config.loss)
         return hypotheses, loss.detection_loss(hypotheses, rows, labels, config.loss)
@@ -56,16 +57,16 @@ def roll_out(config: MeMOTConfig, params: Params, clip: Mapping[str, Array], key
     def track(carry: Carry, inputs: tuple[tuple[Hypotheses, Array], Labels, Array]) -> tuple[Carry, FrameRecord]:
         return _track(config, params, *carry, *inputs[0], *inputs[1:])
 
-    def detect_and_track(carry: Carry, inputs: tuple[Array, Labels, Array]) -> tuple[Carry, FrameRecord]:
-        image, labels, key = inputs
-        return track(carry, (detect(image, labels), labels, key))
+    def detect_and_track(carry: Carry, inputs: tuple[Mapping[str, Array], Labels, Array]) -> tuple[Carry, FrameRecord]:
+        frame, labels, key = inputs
+        return track(carry, (detect(frame, labels), labels, key))
 
     if config.rematerialize:
         body = jax.checkpoint(detect_and_track, prevent_cse=False)
-        (memory, _), records = jax.lax.scan(body, start, (clip["images"], labels, keys))
+        (memory, _), records = jax.lax.scan(body, start, (frames, labels, keys))
     else:
         # Everything is kept for the backward pass anyway, so all frames are detected at once.
-        (memory, _), records = jax.lax.scan(track, start, (jax.vmap(detect)(clip["images"], labels), labels, keys))
+        (memory, _), records = jax.lax.scan(track, start, (jax.vmap(detect)(frames, labels), labels, keys))
     return memory, records
 
 
@@ -81,7 +82,8 @@ def _track(
 ) -> tuple[Carry, FrameRecord]:
     """One frame: forget a few tracks, decode, take the loss, and remember what the labels say was there."""
     drop_key, box_key, false_key = jax.random.split(key, 3)
-    drop_rate = jnp.where(objects == NOTHING, _FALSE_TRACK_DROP_RATE, config.loss.drop_rate)
+    doomed = (objects == NOTHING) & ~(config.loss.own_sightings & memory.seen[:, 0])
+    drop_rate = jnp.where(doomed, _FALSE_TRACK_DROP_RATE, config.loss.drop_rate)
     memory = memory.end(jax.random.uniform(drop_key, objects.shape) < drop_rate)
     objects = jnp.where(memory.alive, objects, NOTHING)
 
@@ -96,12 +98,18 @@ def _track(
     taught = proposal_rows if config.confidence == "dual" else jnp.where(new[proposal_rows], proposal_rows, NOTHING)
     rows = jnp.concatenate([taught, jnp.tile(track_rows, (len(taught), 1))], axis=1)
     tracking = loss.tracking_loss(predictions, rows, memory.alive, new, labels, config.loss)
+    if predictions.links is not None:
+        right = targets.continuations(track_rows, hypotheses.boxes[-1], labels)
+        tracking["link"] = config.loss.link_weight * loss.link_loss(predictions.links, right, memory.alive)
 
-    row, scores = proposal_rows[-1], jax.lax.stop_gradient(decoded.scores[:q])
+    last = jnp.concatenate([proposal_rows[-1], track_rows])
+    row, track_rows = jnp.split(targets.found(last, predictions.boxes[-1], labels, config.loss.least_iou), [q])
+    scores, track_scores = jnp.split(jax.lax.stop_gradient(decoded.scores), [q])
+    seen = track_scores >= config.track_threshold if config.loss.own_sightings else track_rows != NOTHING
     born = (row != NOTHING) & new[row]
     room = (~memory.alive).sum() - born.sum()
     false = _false_tracks(scores, row, room, config.loss.false_track_rate, false_key)
-    present = jnp.concatenate([born | false, track_rows != NOTHING])
+    present = jnp.concatenate([born | false, seen])
     identities = jnp.concatenate([jnp.where(born, labels.ids[row], NOTHING), objects])
     memory, entry = remember(memory, decoded, present, scores)
     objects = jnp.where(memory.alive, identities[entry], NOTHING)

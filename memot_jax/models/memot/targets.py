@@ -10,6 +10,7 @@ from flax import struct
 
 from memot_jax.models.memot.costs import box_cost, focal_loss
 from memot_jax.ops import assign
+from memot_jax.ops.boxes import iou
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from memot_jax.models.memot.config import LossConfig
 
 NOTHING = -1  # the row of an entry with no object; the identity of a padding row, or of a false track
+_ON_AN_OBJECT = 0.4  # IoU
 
 
 @struct.dataclass
@@ -52,6 +54,18 @@ def match_tracks(objects: Int[Array, " N"], labels: Labels) -> Int[Array, " N"]:
 def is_new(objects: Int[Array, " N"], labels: Labels) -> Bool[Array, " M"]:
     """The target of uniqueness: the objects that hold no slot. A dropped track's object is new again."""
     return labels.valid & ~(labels.ids[:, None] == objects).any(axis=-1)
+
+
+def found(rows: Int[Array, "*B E"], boxes: Float[Array, "*B E 4"], labels: Labels, least_iou: float) -> Array:
+    """`rows`, but NOTHING for an entry whose box overlaps its object by less than `least_iou`."""
+    return jnp.where(iou(boxes, labels.boxes[rows]) < least_iou, NOTHING, rows)
+
+
+def continuations(rows: Int[Array, " N"], proposals: Float[Array, "Q 4"], labels: Labels) -> Bool[Array, "N Q+1"]:
+    """What each track may point at: the proposals that lie on its object more than on any other, or else "none"."""
+    overlaps = jnp.where(labels.valid, iou(proposals[:, None], labels.boxes), 0)
+    on = (rows[:, None] == overlaps.argmax(axis=1)) & (overlaps.max(axis=1) >= _ON_AN_OBJECT)
+    return jnp.concatenate([on, ~on.any(axis=1, keepdims=True)], axis=1)
 
 
 def _first(pairs: Bool[Array, "E M"]) -> Int[Array, " E"]:

@@ -1,0 +1,101 @@
+"""The feed of a MeMOT on a frozen DETR. The detector runs once on each frame and view, and never in a step."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from PIL import Image
+
+from data_pipelines import splits
+from data_pipelines.batching import Batching
+from data_pipelines.cached import CachedClips, CachedVideo, CachedVideos
+from data_pipelines.config import DataConfig
+from data_pipelines.errors import InputError
+from data_pipelines.footage import labels_digest
+from data_pipelines.images import read_image
+from data_pipelines.targets import labelled_videos
+from memot_jax.evaluation.scoring import Scores
+from memot_jax.models.protocol import Model
+from memot_jax.terminal import console, progress_bar
+from memot_jax.tracking.detector import Detector, scaled_size
+from memot_jax.tracking.inputs import Sight
+from memot_jax.training.schedule import Schedule
+from memot_jax.training.validation import validate_on_images
+from memot_jax.weights.hub import UnavailableError
+from memot_jax.weights.trained import TrainedModel
+
+
+class FrozenFeed:
+    """Clips of DETR's outputs."""
+
+    def __init__(self, model: Model, config: DataConfig, validate: bool) -> None:
+        if config.kind != "motchallenge" or config.crowdhuman:
+            raise InputError("a frozen DETR trains on videos on disk: data.kind is motchallenge, and crowdhuman empty")
+        assert model.image_size
+        self._classes, self._sides, self._config = model.classes, model.image_size, config
+        self._detector, recipe = Detector(weights=config.detector), repr((config.detector, model.classes, self._sides))
+        self._training = splits.training_excerpts(config)
+        self._validation = splits.validation_excerpts(config) if validate else []
+        self._videos = CachedVideos(labelled_videos(self._training, len(model.classes)), recipe, config)
+        self._held_out = [CachedVideo(list(video.images.values()), 1, recipe, config) for video in self._validation]
+        self._clips = CachedClips([self._videos], config)
+
+    def prepare(self) -> int:
+        """Run the detector wherever no earlier run has."""
+        for video in (*self._videos.outputs, *self._held_out):
+            try:
+                self._fill(video)
+            except UnavailableError as error:
+                raise InputError(f"{error.__cause__}. Give a copy of it in --config.data.detector=DIR") from error
+        return len(self._clips)
+
+    def validates_on_training_frames(self) -> bool:
+        """Whether the two share a frame."""
+        return splits.share_a_frame(self._training, self._validation)
+
+    def batches(
+        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
+    ) -> Iterable[Mapping[str, np.ndarray]]:
+        """A batch for each step."""
+        return self._clips.batches(steps, batching, schedule.clip_length, schedule.config.seed)
+
+    def name(self, step: int, place: int, schedule: Schedule) -> str:
+        """The clip's first and last frames."""
+        return self._clips.name(place, schedule.clip_length(step), schedule.config.seed)
+
+    def labels_digest(self) -> str:
+        """It changes when the training labels do."""
+        return labels_digest(self._videos.labels)
+
+    def validate(self, model: TrainedModel) -> Scores:
+        """The scores on the validation videos."""
+
+        def sights(video: CachedVideo) -> Iterator[Sight]:
+            return (Sight(video.read(i, 0), np.array(video.size * 2, np.float32)) for i in range(len(video.files)))
+
+        return validate_on_images(model, self._validation, map(sights, self._held_out))
+
+    def _fill(self, video: CachedVideo) -> None:
+        views, size = range(len(video.views)), scaled_size(video.size[::-1], self._sides)
+        wanted = {i: [view for view in views if not video.path(i, view).exists()] for i in range(len(video.files))}
+        wanted = {i: missing for i, missing in wanted.items() if missing}
+        if not wanted:
+            return
+
+        def detect(index: int) -> None:
+            image = read_image(video.files[index])
+            if image.size != video.size:
+                raise InputError(f"{video.files[index]}: its size is {image.size}, and the first frame's {video.size}")
+            for view in wanted[index]:
+                window, flip = video.views[view]
+                picture = np.asarray(image.resize(size, Image.Resampling.BILINEAR, box=window))
+                picture = picture[:, ::-1] if flip else picture
+                video.write(index, view, self._detector.hypotheses(picture, self._classes, self._sides))
+
+        count, folder = sum(map(len, wanted.values())), video.path(0, 0).parents[1]
+        console.print(f"Detecting in {count:,} pictures of {video.files[0].parent}; later runs will reuse {folder}")
+        with progress_bar() as bar, ThreadPoolExecutor(max(self._config.threads, 1)) as pool:
+            try:
+                list(bar.track(pool.map(detect, wanted), len(wanted), description="detecting"))
+            finally:
+                pool.shutdown(cancel_futures=True)
