@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from memot_jax.models.memot.generators import frame_shapes
 from memot_jax.models.memot.loss import clip_loss
-from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
+from memot_jax.models.memot.network import Decoded, Network, distinct, empty_memory, remember
 from memot_jax.models.memot.rollout import roll_out
 from memot_jax.models.memot.targets import NOTHING
 from memot_jax.models.protocol import Outputs, Params
@@ -78,7 +78,7 @@ class MeMOT:
         return empty_memory(self.config, capacity or self.config.capacity)
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, Outputs]:
-        """Track one frame: one threshold on each entry, and no post-processing.
+        """Track one frame: one threshold on each entry.
 
         `inputs` holds an `image` (uint8 [H, W, 3]) and, if the picture fills only its top left, that
         part's `size` (height, width); or else what `Detector.hypotheses` gives.
@@ -91,7 +91,9 @@ class MeMOT:
         present = jnp.concatenate(
             [scores[:q] >= self.config.birth_threshold, scores[q:] >= self.config.track_threshold]
         )
-        state, entry = remember(state, decoded, present, scores[:q])
+        state, entry = remember(
+            state, decoded, distinct(state, decoded, present, self.config.duplicate_iou), scores[:q]
+        )
         return state, Outputs(
             visible=state.seen[:, 0],
             ids=state.ids,

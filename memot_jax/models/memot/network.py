@@ -15,6 +15,7 @@ from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot.aggregators import AGGREGATORS
 from memot_jax.models.memot.decoder import MemoryDecoder, Predictions, TrackQueries
 from memot_jax.models.memot.generators import GENERATORS
+from memot_jax.ops.boxes import iou
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
     from memot_jax.models.memot.config import MeMOTConfig
+
+_SENIORITY = 0.2  # what having been seen in the last frame adds to a score, so that two copies do not take turns
+_ROUNDING = 1e-3  # an IoU can come out just above 1
 
 
 @struct.dataclass
@@ -85,6 +89,19 @@ def empty_memory(config: MeMOTConfig, capacity: int) -> Memory:
     """The state before the first frame."""
     embedding = jnp.zeros(config.detector.dim)
     return Memory.empty(capacity, config.keep or config.long_term, embedding, Notes(box=jnp.zeros(4), dmat=embedding))
+
+
+def distinct(memory: Memory, decoded: Decoded, present: Bool[Array, " E"], most_iou: float) -> Bool[Array, " E"]:
+    """The `present` entries that are no copy of a surer one.
+
+    Two tracks that have settled on one object are equally likely to be right, so no score can part them.
+    """
+    q, boxes = decoded.proposals, decoded.predictions.boxes[-1]
+    present = present.at[q:].set(present[q:] & memory.alive)
+    rank = decoded.scores.at[q:].add(1 + _SENIORITY * memory.seen[:, 0])
+    return present & ~(present & (rank > rank[:, None]) & (iou(boxes[:, None], boxes) > most_iou + _ROUNDING)).any(
+        axis=1
+    )
 
 
 def remember(

@@ -13,7 +13,7 @@ from flax import struct
 from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot import loss, targets
 from memot_jax.models.memot.generators import frames_of
-from memot_jax.models.memot.network import Decoded, Network, empty_memory, remember
+from memot_jax.models.memot.network import Decoded, Network, distinct, empty_memory, remember
 from memot_jax.models.memot.targets import NOTHING, Labels
 from memot_jax.ops.boxes import apply_offsets
 
@@ -109,7 +109,7 @@ def _track(
     born = (row != NOTHING) & new[row]
     room = (~memory.alive).sum() - born.sum()
     false = _false_tracks(scores, row, room, config.loss.false_track_rate, false_key)
-    present = jnp.concatenate([born | false, seen])
+    present = distinct(memory, decoded, jnp.concatenate([born | false, seen]), config.duplicate_iou)
     identities = jnp.concatenate([jnp.where(born, labels.ids[row], NOTHING), objects])
     memory, entry = remember(memory, decoded, present, scores)
     objects = jnp.where(memory.alive, identities[entry], NOTHING)
