@@ -6,7 +6,7 @@ DATA ?= data
 DEMO ?= runs/demo
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-install test-real test-parity test-kernel test-processes speed
+.PHONY: demo test lint test-install test-real test-parity test-kernel test-processes test-browser speed
 
 demo: $(VENV)/installed
 	$(BIN)/memot train --config=configs/synthetic.py --workdir=$(DEMO)/model
@@ -25,6 +25,9 @@ lint: $(VENV)/installed-dev
 
 test-processes: $(VENV)/installed-dev
 	$(BIN)/pytest -m processes
+
+test-browser: $(VENV)/installed-dev
+	$(BIN)/pytest -m browser
 
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -m install

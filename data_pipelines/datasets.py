@@ -12,7 +12,7 @@ _SYNTHETIC_VALIDATION_SCENES = 4
 class FolderData:
     """MOTChallenge-style folders, and CrowdHuman if the config names it. Opening checks every label."""
 
-    def __init__(self, config: DataConfig, classes: int, validate: bool) -> None:
+    def __init__(self, config: DataConfig, classes: tuple[str, ...], validate: bool) -> None:
         self._config = config
         self._training = splits.training_excerpts(config)
         self._validation = splits.validation_excerpts(config) if validate else []
@@ -70,6 +70,6 @@ class SyntheticData:
         return False
 
 
-def open_data(config: DataConfig, classes: int, validate: bool) -> FolderData | SyntheticData:
-    """The data that a config names, for a model with this many classes."""
+def open_data(config: DataConfig, classes: tuple[str, ...], validate: bool) -> FolderData | SyntheticData:
+    """The data that a config names, for a model with these classes."""
     return SyntheticData(config, validate) if config.kind == "synthetic" else FolderData(config, classes, validate)

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from data_pipelines.errors import InputError
-from data_pipelines.tables import Table, read_table
+from data_pipelines.limits import MAX_FRAME
+from data_pipelines.tables import Table, TableFile
 
-MAX_FRAME = 10_000_000  # almost four days at 30 frames a second
-MAX_DETECTIONS = 4096  # a frame
 _LEAST_FRAMES_FOR_A_RHYTHM = 8
 
 
@@ -23,23 +22,25 @@ class DetectionFile:
     path: Path
     table: Table
     features: np.ndarray | None = None  # a row for each of the table's
+    lines: np.ndarray | None = None  # and its number in the file
 
     @classmethod
     def read(cls, path: Path, last_frame: int | None = None) -> "DetectionFile":
         """Read a table, and `<stem>.npy` if there is one: an array with a row for each of the file's."""
         if not path.is_file():
             raise InputError(f"{path}: no such detections file")
-        table = read_table(path, last_frame, detections=True)
-        frames, counts = np.unique(table.frames, return_counts=True)
-        if frames.max(initial=0) > MAX_FRAME:
-            raise InputError(f"{path}: frame {frames[-1]:,} is past the limit of {MAX_FRAME:,}")
-        if counts.max(initial=0) > MAX_DETECTIONS:
-            frame = frames[counts.argmax()]
-            raise InputError(f"{path}: frame {frame} has {counts.max():,} boxes, and the limit is {MAX_DETECTIONS:,}")
+        file = TableFile.read(path, last_frame, detections=True)
+        table = file.noted()
         if len(table) and table.scores.min() == table.scores.max() <= 0:  # a placeholder, such as -1
             table = dataclasses.replace(table, scores=np.ones(len(table)))
         beside = path.with_suffix(".npy")
-        return cls(path, table, _read_features(beside, len(table))[table.ids] if beside.is_file() else None)
+        return cls(path, table, _read_features(beside, len(table))[table.ids] if beside.is_file() else None, file.lines)
+
+    def past_the_end(self, frames: int) -> InputError:
+        """The error for a video that turns out to have only so many."""
+        row = int(self.table.frames.searchsorted(frames + 1))
+        where = self.path if self.lines is None else f"{self.path}, row {self.lines[row]}"
+        return InputError(f"{where}: frame {self.table.frames[row]} is past the video's last, {frames}")
 
     @functools.cached_property
     def last_frame(self) -> int:

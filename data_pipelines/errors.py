@@ -1,5 +1,16 @@
-"""The error for a fault that the user can fix."""
+"""What users are told about their input."""
+
+import warnings
 
 
 class InputError(ValueError):
-    """A bad file, option or config. The command line prints its message alone, on one line."""
+    """Bad input. The message is one line, and names the file and row where there is one."""
+
+
+class InputWarning(UserWarning):
+    """Input was read in a way that the user should know of. The commands print it as a line."""
+
+
+def note(message: str) -> None:
+    """Give an `InputWarning`."""
+    warnings.warn(message, InputWarning, stacklevel=2)

@@ -11,8 +11,8 @@ from data_pipelines.targets import labelled_videos
 class MotChallenge(FrameBuilder):
     """Distractors and ignored regions are never stored."""
 
-    def __init__(self, excerpts: list[Excerpt], classes: int, cache: Path) -> None:
-        """`classes` is how many the model has."""
+    def __init__(self, excerpts: list[Excerpt], classes: tuple[str, ...], cache: Path) -> None:
+        """`classes` are the model's."""
         self._excerpts, self._classes = excerpts, classes
         super().__init__(cache)
 

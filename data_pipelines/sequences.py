@@ -6,9 +6,11 @@ import dataclasses
 import itertools
 from pathlib import Path
 
-from data_pipelines.benchmarks import video_name
+from data_pipelines.benchmarks import RULES, rule_for, video_name
+from data_pipelines.classes import read_class_names
 from data_pipelines.errors import InputError
 from data_pipelines.images import list_images
+from data_pipelines.limits import check_fps
 from data_pipelines.tables import Table, read_table
 
 
@@ -29,13 +31,15 @@ class Sequence:
         path, info = folder / "seqinfo.ini", configparser.ConfigParser(interpolation=None)
         try:
             info.read(path, encoding="utf-8-sig")
+            if (fps := info.getfloat("Sequence", "frameRate", fallback=None)) is not None:
+                check_fps(fps)
             return cls(
                 name=folder.name if folder.name not in ("", "..") else folder.resolve().name,
                 folder=folder,
                 image_folder=folder / info.get("Sequence", "imDir", fallback="img1"),
                 label_file=folder / "gt" / "gt.txt",
                 length=info.getint("Sequence", "seqLength", fallback=None),
-                fps=info.getfloat("Sequence", "frameRate", fallback=None),
+                fps=fps,
             )
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{path}: {error}") from error
@@ -44,6 +48,12 @@ class Sequence:
     def aliases(self) -> set[str]:
         """The names that select it: its own, and the one that MOT17's three copies share."""
         return {self.name, video_name(self.name)}
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Those of labels.txt beside the labels. A benchmark's rule knows its own."""
+        path = self.label_file.with_name("labels.txt")
+        return read_class_names(path) if path != self.label_file and rule_for(self.name) == RULES["plain"] else ()
 
     def images(self) -> list[Path]:
         """The frames in order. A missing one would shift every later frame's number, so it is refused."""

@@ -1,10 +1,11 @@
-"""What can be tracked: a video, a folder of images, a sequence, a folder of sequences, or a detections file alone."""
+"""What can be tracked: a video, a stream, a folder of images, sequences, or a detections file alone."""
 
 import dataclasses
 import filecmp
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,13 @@ from data_pipelines.benchmarks import video_name
 from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
 from data_pipelines.images import list_images, read_image
+from data_pipelines.limits import DEFAULT_FPS, check_fps
 from data_pipelines.sequences import Sequence, find_sequences
+from data_pipelines.streams import Stream
 
-DEFAULT_FPS = 30.0
+if TYPE_CHECKING:
+    from data_pipelines.video import Video
+
 _IDLE_SECONDS = 60
 _TABLE_SUFFIXES = {".txt", ".csv", ".tsv"}
 
@@ -30,49 +35,67 @@ class Frame:
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """One run of frames: a video file, image files, or neither; and the detections that go with it, if any."""
+    """One run of frames: a video, image files, or neither; and the detections that go with it, if any."""
 
     name: str
-    path: Path
+    path: Path | None  # None for a stream
     fps: float
     length: int | None
     images: tuple[Path, ...] = ()
-    is_video: bool = False
+    video: "Video | None" = None
     timed: bool = False  # whether the frames' times are the video's own, rather than from `fps`
     detections: DetectionFile | None = None
+    class_names: tuple[str, ...] = ()  # of its labels, from class 1 on
 
     @property
     def has_pictures(self) -> bool:
         """False for detections alone."""
-        return self.is_video or bool(self.images)
+        return bool(self.video or self.images)
+
+    @property
+    def endless(self) -> bool:
+        """Whether it is a camera, or a stream of no stated length."""
+        return self.video is not None and self.video.endless
+
+    @property
+    def files(self) -> list[Path]:
+        """What it reads, but for image files."""
+        return [path for path in (self.path, self.detections and self.detections.path) if path]
 
     def frames(self, pictures: bool = True) -> Iterator[Frame]:
         """The frames, one at a time. Without `pictures`, detections are enough, and no image file is read.
 
         Frames of detections alone stop a minute after the last row, and go on at the next.
         """
-        if self.is_video:
-            yield from self._video_frames(pictures or not self.detections)
+        if self.video:
+            yield from self._video_frames(None if pictures or not self.detections else ())
         elif self.detections and not (self.images and pictures):
             numbers = self.detections.busy(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps))
             yield from (Frame(number, (number - 1) / self.fps, None) for number in numbers)
         else:
-            yield from (Frame(i + 1, i / self.fps, np.array(read_image(file))) for i, file in enumerate(self.images))
+            yield from self.frames_at(range(1, len(self.images) + 1))
 
-    def _video_frames(self, pictures: bool) -> Iterator[Frame]:
-        from data_pipelines import video
+    def frames_at(self, numbers: Collection[int]) -> Iterator[Frame]:
+        """Only these frames, in order, with their pictures."""
+        if self.video:
+            yield from (frame for frame in self._video_frames(numbers) if frame.image is not None)
+        else:
+            for number in sorted(n for n in numbers if n <= len(self.images)):
+                yield Frame(number, (number - 1) / self.fps, np.array(read_image(self.images[number - 1])))
 
+    def _video_frames(self, pictured: Collection[int] | None) -> Iterator[Frame]:
+        from data_pipelines.video import upright
+
+        assert self.video
         number, time = 0, -1 / self.fps
-        for number, (stamp, image) in enumerate(video.read_frames(self.path, pictures), 1):
+        for number, stamp, frame in self.video.frames(every=self.detections is not None):
             if not self.timed:
                 time = (number - 1) / self.fps
             else:  # a stamp may be missing, or out of order
                 time = stamp if stamp is not None and stamp > time else time + 1 / self.fps
-            yield Frame(number, time, image)
+            yield Frame(number, time, upright(frame) if pictured is None or number in pictured else None)
         if self.detections and self.detections.last_frame > number:
-            raise InputError(
-                f"{self.detections.path}: frame {self.detections.last_frame} is past the video's last, {number}"
-            )
+            raise self.detections.past_the_end(number)
 
     def repeats(self, other: "Source") -> bool:
         """Whether both are copies of one MOT17 video, byte for byte, with no detections of their own."""
@@ -84,11 +107,16 @@ class Source:
         )
 
 
-def find_sources(path: Path, fps: float | None = None, detections: Path | None = None) -> list[Source]:
-    """The sources at a path. `fps` replaces the rate that they state. With sequences, `detections` is in each one."""
-    if fps is not None and not 0 < fps < np.inf:
-        raise InputError(f"the frame rate must be above 0, not {fps}")
-    if not path.exists():
+def find_sources(source: str | Path, fps: float | None = None, detections: Path | None = None) -> list[Source]:
+    """The sources at a path or an address. `fps` replaces the rate that they state.
+
+    With sequences, `detections` is in each one.
+    """
+    if fps is not None:
+        check_fps(fps)
+    if stream := Stream.at(source):
+        return [_of_video(stream.name, stream, fps, detections)]
+    if not (path := Path(source).expanduser()).exists():
         raise InputError(f"{path}: no such file or folder")
     around = path.absolute().parent
     if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
@@ -99,11 +127,7 @@ def find_sources(path: Path, fps: float | None = None, detections: Path | None =
         found = DetectionFile.read(path)
         return [Source(path.stem, path, fps or DEFAULT_FPS, found.last_frame, detections=found)]
     if path.is_file():
-        from data_pipelines import video  # only videos need PyAV
-
-        rate, length = video.probe(path)
-        given = DetectionFile.read(detections) if detections else None
-        return [Source(path.stem, path, fps or rate or DEFAULT_FPS, length, (), True, fps is None, given)]
+        return [_of_video(path.stem, path, fps, detections)]
 
     sequences = [Sequence.at(around)] if path.name == "img1" else find_sequences(path)
     if len(sequences) > 1 and detections and detections.is_absolute():
@@ -118,6 +142,22 @@ def find_sources(path: Path, fps: float | None = None, detections: Path | None =
     raise InputError(f"{path}: no images or sequences in this folder")
 
 
+def find_source(source: str | Path, fps: float | None = None, detections: Path | None = None) -> Source:
+    """The same, where only one will do."""
+    first, *others = find_sources(source, fps, detections)
+    if others:
+        raise InputError(f"{source} holds {1 + len(others)} sequences; give one at a time")
+    return first
+
+
+def _of_video(name: str, origin: Path | Stream, fps: float | None, detections: Path | None) -> Source:
+    from data_pipelines.video import Video  # only videos need PyAV
+
+    found, video = DetectionFile.read(detections) if detections else None, Video(origin)
+    path = origin if isinstance(origin, Path) else None
+    return Source(name, path, fps or video.fps or DEFAULT_FPS, video.length, (), video, fps is None, found)
+
+
 def _of_sequence(sequence: Sequence, fps: float | None, detections: Path | None) -> Source:
     found = DetectionFile.read(detections, sequence.last_frame()) if detections else None
     if list_images(sequence.image_folder):
@@ -128,4 +168,6 @@ def _of_sequence(sequence: Sequence, fps: float | None, detections: Path | None)
         raise InputError(f"{sequence.image_folder}: no frames; to track boxes alone, add --detections det/det.txt")
     length = sequence.last_frame() or (found.last_frame if found else 0)
     rate = fps or sequence.fps or DEFAULT_FPS
-    return Source(sequence.name, sequence.image_folder, rate, length, images, detections=found)
+    return Source(
+        sequence.name, sequence.image_folder, rate, length, images, detections=found, class_names=sequence.class_names
+    )

@@ -1,32 +1,17 @@
 """MOTChallenge text: one box a row, as frame, id, left, top, width, height, score, class, visibility."""
 
 import dataclasses
-import re
 from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.errors import InputError
+from data_pipelines.columns import Columns, read_columns
+from data_pipelines.errors import InputError, note
+from data_pipelines.geometry import overlap
+from data_pipelines.limits import MAX_BOXES, MAX_FRAME
 
 NO_CLASS = -1
-
-_COLUMNS = {  # in the format's order, with the names that a header may give each
-    "frame": "frame frameid framenumber frameno frameindex frameidx",
-    "id": "id trackid trackerid objectid identity track",
-    "left": "left bbleft bboxleft x x1 xmin",
-    "top": "top bbtop bboxtop y y1 ymin",
-    "width": "width bbwidth bboxwidth w",
-    "height": "height bbheight bboxheight h",
-    "score": "score conf confidence mark flag notignored",
-    "class": "class classid cls category categoryid",
-    "visibility": "visibility vis",
-    "right": "right x2 xmax",
-    "bottom": "bottom y2 ymax",
-}
-_POSITIONAL = list(_COLUMNS)[:9]
-# A number, and then another one or five more columns. "2024 labels, checked" is a title.
-_DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*([\s,;"]+[-+]?[\d.]|"?([,;\t][^,;\t]+){5})')
-_PADDING = ' \t,;"'
+_LARGEST_SHARE = 4  # boxes that reach no further are in shares of the picture, not in pixels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,133 +35,118 @@ class Table:
         """The rows of these frames, both included."""
         return self[slice(*np.searchsorted(self.frames, [first, last + 1]))]
 
+    @property
+    def in_shares(self) -> bool:
+        """Whether the boxes are too small to be in pixels."""
+        return len(self) > 0 and bool(np.abs(self.boxes).max() < _LARGEST_SHARE)
+
+
+@dataclasses.dataclass(frozen=True)
+class TableFile:
+    """A table, and where its rows came from."""
+
+    path: Path
+    table: Table
+    lines: np.ndarray  # each row's number in the file
+    from_zero: bool  # whether the file counts frames from 0, and the table's are 1 more
+
+    @classmethod
+    def read(cls, path: Path, last_frame: int | None = None, detections: bool = False) -> "TableFile":
+        """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused by row."""
+        columns = read_columns(path, needs_id=not detections)
+        values = columns.values
+        if detections:
+            if not columns.headed and _lacks_id(values):
+                raise InputError(
+                    f"{path}, row {columns.lines[0]}: expected frame, id, left, top, width, height, score; "
+                    "for other columns, add a header such as frame,x1,y1,x2,y2,score"
+                )
+            values["id"] = np.arange(len(columns.lines))
+        for name in (name for name in ("frame", "id", "class") if name in values):
+            columns.refuse(values[name] % 1 != 0, f"the {name} is not a whole number")
+        from_zero = _check_frames(columns, last_frame)
+        columns.refuse(values["id"] < 0, "id {id} is no identity; detections cannot serve as labels or results")
+
+        left, top, ones = values["left"], values["top"], np.ones(len(columns.lines))
+        right = values["right"] if "right" in values else left + values["width"]
+        bottom = values["bottom"] if "bottom" in values else top + values["height"]
+        classes, visibility = values.get("class", NO_CLASS * ones), values.get("visibility", ones)
+        columns.refuse(np.abs(classes) >= 2**31, "the class is past the limit of 2^31")
+        table = Table(
+            frames=values["frame"].astype(np.int64) + from_zero,
+            ids=values["id"].astype(np.int64),
+            boxes=np.stack([left, top, right, bottom], axis=1),
+            scores=values.get("score", ones),
+            classes=classes.astype(np.int64),
+            visibility=np.where(visibility < 0, 1, visibility),
+        )
+        if not detections:
+            _check_identities(columns, table)
+        order = np.argsort(table.frames, kind="stable")
+        return cls(path, table[order], columns.lines[order], from_zero)
+
+    def noted(self) -> Table:
+        """The table, with a word to the user if its frames were renumbered."""
+        if self.from_zero:
+            note(f"{self.path} counts frames from 0, so its frame 0 is frame 1 here")
+        return self.table
+
+    def at(self, row: int) -> str:
+        """One of the table's rows, for a message."""
+        return f"{self.path}, row {self.lines[row]}"
+
 
 def read_table(path: Path, last_frame: int | None = None, detections: bool = False) -> Table:
-    """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused by row."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    rows = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)]
-    start = next((i for i, (_, line) in enumerate(rows) if _DATA_ROW.match(line)), len(rows))
-    names = _header(path, *rows[start - 1], needs_id=not detections) if start else None
-    if start == len(rows) > 0 and names is None:
-        raise InputError(f"{path}, row {rows[0][0]}: expected rows of frame, id, left, top, width, height")
-    rows = rows[start:]
-    if names:
-        used = [place for place, name in enumerate(names) if name and not (detections and name == "id")]
-        values = _numbers(path, rows, used[-1] + 1, used, len(names))
-        column = dict(zip((names[place] for place in used), values.T, strict=True))
-    else:
-        values = _numbers(path, rows, 6)
-        column = dict(zip(_positional_names(values), values.T, strict=False))
-    if detections:
-        if not names and _lacks_id(column):
-            raise InputError(
-                f"{path}, row {rows[0][0]}: expected frame, id, left, top, width, height, score; "
-                "for other columns, add a header such as frame,x1,y1,x2,y2,score"
-            )
-        column["id"] = np.arange(len(values))
-
-    def refuse(bad: np.ndarray, cause: str) -> None:
-        if bad.any():
-            row = int(bad.argmax())
-            cause = cause.format(frame=f"{column['frame'][row]:.15g}", id=f"{column['id'][row]:.15g}")
-            raise InputError(f"{path}, row {rows[row][0]}: {cause}")
-
-    refuse(~np.isfinite(values).all(axis=1), "a value is NaN or infinite")
-    for name in ("frame", "id", "class"):
-        if name in column:
-            refuse((column[name] % 1 != 0) | (column[name] >= 2**53), f"the {name} is not a whole number below 2^53")
-    frames, ids = column["frame"].astype(np.int64), column["id"].astype(np.int64)
-    refuse(frames < 1, "frame {frame}, but frames count from 1; if this file counts from 0, add 1 to every frame")
-    refuse(frames > (last_frame or np.inf), f"frame {{frame}} is past the sequence's last, {last_frame}")
-    refuse(ids < 0, "id {id} is no identity; detections cannot serve as labels or results")
-    by_id = np.lexsort((ids, frames))
-    repeated = np.zeros(len(ids), bool)
-    repeated[by_id[1:]] = (np.diff(frames[by_id]) == 0) & (np.diff(ids[by_id]) == 0)
-    refuse(repeated, "id {id} appears twice in frame {frame}")
-
-    left, top = column["left"], column["top"]
-    right = column["right"] if "right" in column else left + column["width"]
-    bottom = column["bottom"] if "bottom" in column else top + column["height"]
-    ones = np.ones(len(ids))
-    visibility = column.get("visibility", ones)
-    table = Table(
-        frames=frames,
-        ids=ids,
-        boxes=np.stack([left, top, right, bottom], axis=1),
-        scores=column.get("score", ones),
-        classes=column.get("class", NO_CLASS * ones).astype(np.int64),
-        visibility=np.where(visibility < 0, 1, visibility),
-    )
-    return table[np.argsort(frames, kind="stable")]
+    """`TableFile.read`'s table."""
+    return TableFile.read(path, last_frame, detections).noted()
 
 
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
     """One frame's rows of a results file. `boxes` are corners."""
+    n = 6 if np.abs(boxes).max(initial=0) < _LARGEST_SHARE else 2
     return "".join(
-        f"{frame},{identity},{x1:.2f},{y1:.2f},{x2 - x1:.2f},{y2 - y1:.2f},{score:.4f},{kind},-1,-1\n"
+        f"{frame},{identity},{x1:.{n}f},{y1:.{n}f},{x2 - x1:.{n}f},{y2 - y1:.{n}f},{score:.4f},{kind},-1,-1\n"
         for identity, (x1, y1, x2, y2), score, kind in zip(ids, boxes.tolist(), scores, classes, strict=True)
     )
 
 
-def _lacks_id(column: dict[str, np.ndarray]) -> bool:
+def _lacks_id(values: dict[str, np.ndarray]) -> bool:
     """Whether the columns are one short: a coordinate in the id's place, or a score in the height's."""
-    return bool((column["id"] % 1 > 0).any() or ((column["height"] <= 1).all() and (column["width"] > 2).any()))
+    return bool((values["id"] % 1 > 0).any() or ((values["height"] <= 1).all() and (values["width"] > 2).any()))
 
 
-def _positional_names(values: np.ndarray) -> list[str]:
-    """MOT15's ten columns end in world coordinates, which cannot pass for a class and a visibility."""
-    if values.shape[1] < 10:
-        return _POSITIONAL
-    world = (values[:, 7] % 1 != 0) | (values[:, 7] < NO_CLASS) | (np.abs(values[:, 8]) > 1)
-    return _POSITIONAL[:7] if world.any() else _POSITIONAL
-
-
-def _header(path: Path, number: int, line: str, needs_id: bool) -> list[str] | None:
-    """The columns that the line above the data names; None if it is only a title."""
-    line = line.strip(_PADDING + "#")
-    fields = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.split()
-    names: list[str] = []
-    for field in fields:
-        word = re.sub(r"[^a-z0-9]", "", field.lower())
-        name = next((name for name, spellings in _COLUMNS.items() if word in spellings.split()), "")
-        names.append("" if name in names else name)  # the format's own header has x and y again, for the world
-    found = set(names) | (set() if needs_id else {"id"})
-    if {"frame", "id", "left", "top"} <= found and ({"width", "height"} <= found or {"right", "bottom"} <= found):
-        return names
-    if line.count(",") + line.count(";") + line.count("\t") < 5 and len(set(names)) < 3:
-        return None
-    raise InputError(
-        f"{path}, row {number}: not numbers, and not a header that names frame, id, left, top, width and height "
-        "(or x1, y1, x2, y2)"
+def _check_frames(columns: Columns, last_frame: int | None) -> bool:
+    """Returns whether they count from 0."""
+    frames = columns.values["frame"]
+    columns.refuse(frames < 0, "frame {frame}, but frames count from 1, or from 0")
+    columns.refuse(frames > (last_frame or np.inf), f"frame {{frame}} is past the sequence's last, {last_frame}")
+    columns.refuse(frames > MAX_FRAME, f"frame {{frame}} is past the limit of {MAX_FRAME:,}")
+    if last_frame and frames.max(initial=0) == last_frame:
+        columns.refuse(frames == 0, f"frame 0, and frame {last_frame} too, but there are only {last_frame} frames")
+    _, which, counts = np.unique(frames, return_inverse=True, return_counts=True)
+    most = counts.max(initial=0)
+    columns.refuse(
+        counts[which] >= max(most, MAX_BOXES + 1), f"frame {{frame}} has {most:,} boxes, and the limit is {MAX_BOXES:,}"
     )
+    return bool((frames == 0).any())
 
 
-def _numbers(
-    path: Path, rows: list[tuple[int, str]], fewest: int, used: list[int] | None = None, named: int = 0
-) -> np.ndarray:
-    """The rows as a matrix, of the `used` columns or all. Between semicolons or tabs, a comma is a decimal point."""
-    if not rows:
-        return np.zeros((0, len(used) if used else fewest))
-    separator = next((s for s in ";\t," if s in rows[0][1]), None)
-    lines = [line.replace('"', "").rstrip(_PADDING) for _, line in rows]
-    if separator in (";", "\t"):
-        lines = [line.replace(",", ".") for line in lines]
-    most = max(fewest, named, len(lines[0].split(separator)))
-    least = fewest if used else most
-    try:
-        values = np.loadtxt(lines, delimiter=separator, comments=None, usecols=used, ndmin=2)
-        if all(len(line.split(separator)) <= most for line in lines) if used else values.shape[1] == most:
-            return values
-    except ValueError:
-        pass
-    for (number, _), line in zip(rows, lines, strict=True):
-        fields = line.split(separator)
-        if not least <= len(fields) <= most:
-            raise InputError(f"{path}, row {number}: expected {most} columns, found {len(fields)}")
-        for place in used or range(most):
-            try:
-                float(fields[place])
-            except ValueError:
-                cause = f"column {place + 1} is {fields[place][:20]!r}, not a number"
-                raise InputError(f"{path}, row {number}: {cause}") from None
-    raise InputError(f"{path}: not a table of plain numbers")
+def _check_identities(columns: Columns, table: Table) -> None:
+    order = np.lexsort((table.ids, table.frames))
+    same_frame, step = np.diff(table.frames[order]) == 0, np.diff(table.ids[order])
+    repeated = np.zeros(len(table), bool)
+    repeated[order[1:]] = same_frame & (step == 0)
+    columns.refuse(repeated, "id {id} appears twice in frame {frame}")
+    if (table.scores % 1 > 0).any() and (step[same_frame] == 1).all() and _ids_follow_nothing(table):
+        cause = "its ids only count the rows, and it has scores; detections cannot serve as labels or results"
+        columns.refuse(table.scores % 1 > 0, cause)
+
+
+def _ids_follow_nothing(table: Table) -> bool:
+    """Whether, over several frames, no id comes twice or ids keep jumping from one place to another."""
+    ordered = table[np.lexsort((table.frames, table.ids))]
+    again = np.flatnonzero(np.diff(ordered.ids) == 0)
+    if not len(again):
+        return len(np.unique(table.frames)) > 4
+    jumps = overlap(ordered.boxes[again, None], ordered.boxes[again + 1, None])[0] == 0
+    return bool(jumps.sum() > 4 and jumps.mean() > 0.05)

@@ -1,44 +1,50 @@
 """The labels of MOTChallenge-style folders, as training takes them: only the rows that the benchmark scores."""
 
 import dataclasses
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from data_pipelines.benchmarks import rule_for
+from data_pipelines.classes import label_numbers
 from data_pipelines.errors import InputError
 from data_pipelines.footage import FrameOnDisk
 from data_pipelines.splits import Excerpt
 from data_pipelines.tables import NO_CLASS, Table
 
 
-def labelled_videos(excerpts: list[Excerpt], classes: int) -> list[list[FrameOnDisk]]:
-    """`classes` is how many the model has. Labels number several from 1; a lone class may have any number."""
+def labelled_videos(excerpts: list[Excerpt], classes: Sequence[str]) -> list[list[FrameOnDisk]]:
+    """`classes` are the model's. Labels number them as `label_numbers` says, but a lone class may have any number."""
     tables = [_targets(excerpt) for excerpt in excerpts]
     if not any(map(len, tables)):
         raise InputError(f"{excerpts[0].sequence.label_file}: no labels to train on; 0 in column 7 ignores a row")
-    if classes > 1 or len(np.unique(np.concatenate([labels.classes for labels in tables]))) > 1:
-        for excerpt, labels in zip(excerpts, tables, strict=True):
-            _check_classes(excerpt.sequence.label_file, labels, classes)
-    return [_frames(excerpt, labels, classes) for excerpt, labels in zip(excerpts, tables, strict=True)]
-
-
-def _check_classes(file: Path, labels: Table, classes: int) -> None:
-    if unknown := set(labels.classes.tolist()) - {NO_CLASS, *range(1, classes + 1)}:
-        raise InputError(
-            f"{file}: class {min(unknown)} is not one of the model's {classes}; "
-            "name every class in --config.model.classes, in the order that the labels number them from 1"
+    lone = len(classes) == len(np.unique(np.concatenate([labels.classes for labels in tables]))) == 1
+    return [
+        _frames(
+            excerpt, dataclasses.replace(rows, classes=0 * rows.classes if lone else _indices(excerpt, rows, classes))
         )
+        for excerpt, rows in zip(excerpts, tables, strict=True)
+    ]
 
 
-def _frames(excerpt: Excerpt, labels: Table, classes: int) -> list[FrameOnDisk]:
+def _indices(excerpt: Excerpt, labels: Table, classes: Sequence[str]) -> np.ndarray:
+    """Each row's place among the model's classes. A row with no class is of the first."""
+    names = excerpt.sequence.class_names
+    numbers = np.abs(label_numbers(classes, names))
+    same = labels.classes[:, None] == numbers
+    if len(unknown := labels.classes[~same.any(axis=1) & (labels.classes != NO_CLASS)]):
+        every = ",".join(names) or "NAME,NAME, in the order that the labels number them from 1"
+        raise InputError(
+            f"{excerpt.sequence.label_file}: class {unknown.min()} is not one of the model's {len(classes)}; "
+            f"name every class in --config.model.classes={every}"
+        )
+    return same.argmax(axis=1)
+
+
+def _frames(excerpt: Excerpt, labels: Table) -> list[FrameOnDisk]:
     identities = np.unique(labels.ids)
-    frames = []
-    for number, file in excerpt.images.items():
-        rows = labels.between(number, number)
-        kinds = np.clip(rows.classes - 1, 0, classes - 1)
-        frames.append(FrameOnDisk(file, rows.boxes, identities.searchsorted(rows.ids), kinds, rows.visibility))
-    return frames
+    each = ((file, labels.between(number, number)) for number, file in excerpt.images.items())
+    return [FrameOnDisk(file, x.boxes, identities.searchsorted(x.ids), x.classes, x.visibility) for file, x in each]
 
 
 def _targets(excerpt: Excerpt) -> Table:

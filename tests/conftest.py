@@ -3,6 +3,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from memot_jax.cli import main
@@ -46,3 +47,23 @@ def tiny_run(tmp_path_factory):
     write_config(folder, {"architecture": "memot", "model": dataclasses.asdict(config)})
     checkpoints.save(folder, 1, {"params": tiny.params()}, keep=1)
     return folder
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """In place of the network: a person on the left and a car on the right, in every picture. Lists the pictures."""
+    from memot_jax.models.detr import Proposals
+    from memot_jax.tracking import detector
+
+    columns, seen = {name: 1 + index for index, name in enumerate(detector.COCO_CLASSES)}, []
+    logits, boxes = np.zeros((100, 82)), np.full((100, 4), 0.1)
+    boxes[:2], logits[2:, -1] = [[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]], 12
+    logits[0, columns["person"]] = logits[1, columns["car"]] = 12
+
+    def apply(params, image):
+        seen.append(image.shape)
+        return Proposals(logits, boxes, np.eye(100, 256), np.zeros((24, 42, 256)))
+
+    monkeypatch.setattr(detector, "_open", lambda *_: (None, columns))
+    monkeypatch.setattr(detector, "_apply", apply)
+    return seen

@@ -9,7 +9,8 @@ from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.cutting import choose_frames, cut
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.stage import Sightings, Stage, identify, log_uniform
-from data_pipelines.detections import MAX_FRAME, DetectionFile
+from data_pipelines.detections import DetectionFile
+from data_pipelines.limits import MAX_FRAME
 
 Clip = dict[str, np.ndarray]
 MOST_DETECTIONS = 80  # a frame; the least sure are dropped

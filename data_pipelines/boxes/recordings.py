@@ -10,8 +10,8 @@ from data_pipelines.boxes.config import BoxDataConfig, Group, matches
 from data_pipelines.detections import DetectionFile
 from data_pipelines.errors import InputError
 from data_pipelines.geometry import has_area
+from data_pipelines.limits import DEFAULT_FPS
 from data_pipelines.sequences import Sequence, is_sequence
-from data_pipelines.sources import DEFAULT_FPS
 from data_pipelines.tables import Table
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from experiments.ablations import survival
 from experiments.ablations.rows import COLUMNS, ROWS, Row
 from memot_jax.evaluation import evaluate
-from memot_jax.evaluation.files import read_pairs
+from memot_jax.evaluation.files import find_pairs, read_pair
 from memot_jax.training.experiment import read_config
 
 
@@ -69,7 +69,8 @@ def main() -> None:
     print(f"| Ours (the paper's) | From | {' | '.join(COLUMNS)} |\n|---|---|" + "---|" * len(COLUMNS))
     outcomes = {}
     for name in names:
-        seeds = [list(read_pairs(arguments.test, runs[name, seed] / "tracks", [])) for seed in range(arguments.seeds)]
+        files = (find_pairs(arguments.test, runs[name, seed] / "tracks") for seed in range(arguments.seeds))
+        seeds = [list(itertools.starmap(read_pair, pairs)) for pairs in files]
         scores, papers = [evaluate(pairs).combined for pairs in seeds], zip(COLUMNS, known[name].paper, strict=True)
         cells = (cell([each[column] for each in scores], paper) for column, paper in papers)
         print(f"| {name} | {known[name].source} | {' | '.join(cells)} |")

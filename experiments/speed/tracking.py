@@ -16,7 +16,7 @@ import memot_jax
 from data_pipelines.images import read_image
 from data_pipelines.sequences import Sequence
 from data_pipelines.tables import NO_CLASS, Table
-from data_pipelines.video import VideoWriter
+from data_pipelines.video_writer import VideoWriter
 from experiments.speed.timing import Row, duration, race, ratio, seconds
 from memot_jax.cli import main as memot
 from memot_jax.evaluation import evaluate

@@ -30,7 +30,7 @@ def loader(root: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as cache:
         config = DataConfig(root=str(root / "MOT17/train/MOT17-09-FRCNN"), span=(0, 0.5), cache=cache)
         for workers, threads in (0, 1), (0, 2), (1, 1), (2, 1):
-            data = open_data(dataclasses.replace(config, workers=workers, threads=threads), 1, validate=False)
+            data = open_data(dataclasses.replace(config, workers=workers, threads=threads), ("person",), validate=False)
             batches = iter(
                 data.clips(workloads.CANVAS).batches(range(2 * _CLIPS), Batching(1), lambda _: _CLIP_FRAMES, 0)
             )

@@ -1,33 +1,33 @@
 """Draw what one of MeMOT's tracks recalls in a frame: its past crops, under their attention weights."""
 
 import argparse
-from pathlib import Path
 
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
+from memot_jax.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add = parser.add_argument
-    add("source", type=Path, metavar="SOURCE", help="a video, a folder of images, or a sequence")
-    add("--model", required=True, metavar="DIR", help="a MeMOT's export or training run")
+    add("source", metavar="SOURCE", help="a video, a folder of images, or a sequence")
+    add("--model", required=True, metavar="NAME|DIR", help="a MeMOT: shipped, an export or a training run")
     add("--track", type=int, required=True, metavar="ID", help="as `memot track` numbers it")
     add("--frame", type=int, required=True, metavar="N", help="from 1")
-    add("--out", type=Path, required=True, metavar="DIR", help="gets <name>-track<ID>-frame<N>.png")
+    add("--out", type=options.path, required=True, metavar="DIR", help="gets <name>-track<ID>-frame<N>.png")
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from data_pipelines.sources import find_sources
+    from data_pipelines.sources import find_source
     from memot_jax.tracking.attention import recall
     from memot_jax.visualize.attention import draw
     from memot_jax.weights.loading import load
 
-    source, *others = find_sources(arguments.source.expanduser())
-    if others or source.detections:
-        raise InputError(f"{arguments.source}: give one video, folder of images or sequence")
-    path = arguments.out.expanduser() / f"{source.name}-track{arguments.track}-frame{arguments.frame}.png"
+    source = find_source(arguments.source)
+    if not source.has_pictures:
+        raise InputError(f"{arguments.source}: give a video, a folder of images or a sequence")
+    path = arguments.out / f"{source.name}-track{arguments.track}-frame{arguments.frame}.png"
     if source.images and path.parent.resolve() == source.images[0].parent.resolve():
         raise InputError(f"the figure would become one of the frames in {path.parent}; give another --out")
     figure = draw(arguments.track, *recall(source, load(arguments.model), arguments.track, arguments.frame))

@@ -7,8 +7,8 @@ from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Counts, Overlaps
 _STAYING_BONUS = 1000  # outweighs any IoU, so that last frame's couples stay together while they overlap enough
 
 
-def count(overlaps: Overlaps) -> Counts:
-    """Match frame by frame, then follow each true object through its matches."""
+def match(overlaps: Overlaps) -> list[np.ndarray]:
+    """The pairs that are matched in each frame that has both labels and results."""
     who = overlaps.identities
     close = overlaps.iou >= MATCH_IOU - EPSILON
     last_matched = np.full(len(who.object), -2)
@@ -17,7 +17,12 @@ def count(overlaps: Overlaps) -> Counts:
         staying = last_matched[who.couple[frame.pairs]] == time - 1
         found.append(frame.match((_STAYING_BONUS * staying + overlaps.iou[frame.pairs]) * close[frame.pairs]))
         last_matched[who.couple[found[-1]]] = time
+    return found
 
+
+def count(overlaps: Overlaps) -> Counts:
+    """Follow each true object through its matches."""
+    who, found = overlaps.identities, match(overlaps)
     matched = np.concatenate(found)
     couples = who.couple[matched]
     order = np.argsort(who.object[couples], kind="stable")

@@ -1,17 +1,32 @@
 """Pair each label file with its results file."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-from data_pipelines.benchmarks import RULES, rule_for
+from data_pipelines.benchmarks import RULES, Rule, rule_for
 from data_pipelines.errors import InputError
 from data_pipelines.sequences import Sequence, find_sequences
-from data_pipelines.tables import Table, read_table
+from data_pipelines.tables import Table, TableFile
+from memot_jax.evaluation import mismatches
 
 
-def read_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> Iterator[tuple[str, Table, Table]]:
-    """Each sequence's name, labels and results, for `evaluate`.
+def read_pair(sequence: Sequence, results: Path, rule: Rule | None = None) -> tuple[str, Table, Table]:
+    """A sequence's name, labels and results, for `evaluate`."""
+    last_frame = sequence.last_frame()
+    truth, found = (TableFile.read(path, last_frame) for path in (sequence.label_file, results))
+    rule = rule or rule_for(sequence.name)
+    if len(truth.table) and not rule.targets(truth.table).any():
+        raise InputError(f"{truth.at(0)}: no row counts under the rule ({rule.description}); column 7 is the mark")
+    mismatches.check_frames(truth, found, last_frame)
+    mismatches.check_units(truth, found)
+    if rule.has_classes:
+        mismatches.check_classes(truth, found)
+    return sequence.name, truth.noted(), found.noted()
+
+
+def find_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> list[tuple[Sequence, Path]]:
+    """Each labelled sequence, and its results file.
 
     Args:
         truth: a label file, a sequence, or a folder of sequences.
@@ -36,8 +51,7 @@ def read_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> Iterat
     if missing := [file.stem for file in files if not file.is_file()]:
         names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
         raise InputError(f"{results}: no results for {names}; to score only some sequences, name them in --sequences")
-    for sequence, file in zip(sequences, files, strict=True):
-        yield sequence.name, sequence.labels(), read_table(file, sequence.last_frame())
+    return list(zip(sequences, files, strict=True))
 
 
 def _lone_file(labels: Path, results: Path) -> Sequence:

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Counts, Overlaps
 Scores = dict[str, float]  # under TrackEval's field names; rates in percent
 
 
+class Part(NamedTuple):
+    """Rows that were scored together."""
+
+    sequence: str
+    kind: int | None  # their class, if several were scored
+    overlaps: Overlaps
+
+
 @dataclasses.dataclass(frozen=True)
 class Report:
     """Scores from pooled counts, never from a mean of scores."""
@@ -23,6 +32,7 @@ class Report:
     sequences: dict[str, Scores]
     classes: dict[int, Scores]  # empty unless several were scored
     rules: list[str]  # those that were applied, in words
+    parts: list[Part] = dataclasses.field(repr=False)
 
 
 def evaluate(sequences: Iterable[tuple[str, Table, Table]], rule: Rule | None = None) -> Report:
@@ -35,22 +45,22 @@ def evaluate(sequences: Iterable[tuple[str, Table, Table]], rule: Rule | None = 
     if len(labelled) > 1 and not kinds:
         rules.append("some rows name no class, so all classes are scored as one")
 
-    by_sequence: dict[str, list[Counts]] = {}
-    by_class: dict[int, list[Counts]] = collections.defaultdict(list)
+    parts = []
     for name, labels, results, chosen in ruled:
         whole = _scored_part(Overlaps.of(labels, results), chosen)
         if kinds and chosen.has_classes:
-            for kind in kinds:
-                by_class[kind].append(_count(whole.keep(whole.labels.classes == kind, whole.results.classes == kind)))
-            by_sequence[name] = [by_class[kind][-1] for kind in kinds]
+            parts += [Part(name, k, whole.keep(whole.labels.classes == k, whole.results.classes == k)) for k in kinds]
         else:
-            by_sequence[name] = [_count(whole)]
-    return Report(
-        combined=_pool([counts for parts in by_sequence.values() for counts in parts]),
-        sequences={name: _pool(parts) for name, parts in by_sequence.items()},
-        classes={kind: _pool(parts) for kind, parts in by_class.items()},
-        rules=rules,
-    )
+            parts.append(Part(name, None, whole))
+    counts = [_count(part.overlaps) for part in parts]
+
+    def pooled(keys: list[Any]) -> dict[Any, Scores]:
+        groups = collections.defaultdict(list)
+        for key, each in zip(keys, counts, strict=True):
+            groups[key].append(each)
+        return {key: _pool(group) for key, group in groups.items() if key is not None}
+
+    return Report(_pool(counts), pooled([p.sequence for p in parts]), pooled([p.kind for p in parts]), rules, parts)
 
 
 def _separate_classes(labelled: set[int], found: set[int]) -> list[int]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from data_pipelines.errors import InputError
+from memot_jax.defaults import DEFAULT_MODEL
 from memot_jax.tracking.tracker import Tracker, update_together
-from memot_jax.weights.loading import DEFAULT_MODEL
 from memot_jax.weights.trained import TrainedModel
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_pipelines.detections import MAX_DETECTIONS
 from data_pipelines.errors import InputError
+from data_pipelines.limits import MAX_BOXES, check_size
 
 _LARGEST_CLASS = 2**31 - 1
 
@@ -23,6 +23,7 @@ def check_image(image: Any) -> np.ndarray:
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
         raise InputError(f"an image is uint8 [H, W, 3] in RGB order, not {pixels.dtype} {list(pixels.shape)}")
+    check_size("the image", pixels.shape[1], pixels.shape[0])
     return pixels
 
 
@@ -33,8 +34,8 @@ def check_detections(boxes: Any, scores: Any, classes: Any, features: Any) -> di
     if corners.ndim != 2 or corners.shape[1] != 4:
         raise InputError(f"boxes are [K, 4] as (x1, y1, x2, y2), not {list(corners.shape)}")
     count = len(corners)
-    if count > MAX_DETECTIONS:
-        raise InputError(f"{count:,} boxes in a frame, and the limit is {MAX_DETECTIONS:,}; drop the least sure")
+    if count > MAX_BOXES:
+        raise InputError(f"{count:,} boxes in a frame, and the limit is {MAX_BOXES:,}; drop the least sure")
     inverted = corners[:, 2:] < corners[:, :2]
     if np.count_nonzero(inverted) and 2 * np.count_nonzero(inverted.any(axis=1)) > max(count, 2):
         warnings.warn("most boxes are inside out, and are skipped: are they (x1, y1, x2, y2)?", stacklevel=4)

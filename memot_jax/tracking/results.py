@@ -1,37 +1,36 @@
 """Track sources into files: MOTChallenge text, and video."""
 
 import contextlib
+import itertools
 import shutil
 import time
 from pathlib import Path
 
-from data_pipelines.atomic import partial_name, replacing
+from data_pipelines.atomic import partial_name, replacing, spare_inputs
 from data_pipelines.errors import InputError
 from data_pipelines.sources import Source
 from data_pipelines.tables import format_results
 from memot_jax.terminal import console, progress_bar
-from memot_jax.tracking.overlap import behind
+from memot_jax.tracking.tally import Tally
 from memot_jax.tracking.tracker import Tracker, Tracks
-from memot_jax.tracking.video import track_source
-from memot_jax.visualize.overlay import Overlay
-
-_TRAIL_SECONDS = 2
+from memot_jax.tracking.video import class_numbers, track_source
 
 
 def check_outputs(sources: list[Source], folder: Path, video: bool) -> None:
-    """Refuse to write over a source or its detections, or to draw on pictures that are not there."""
+    """Refuse to write over a source or its detections, or to draw what cannot be drawn."""
     for source in sources:
         if video and not source.has_pictures:
             raise InputError(
                 f"--video has no frames of {source.name} to draw on; give them as SOURCE, with --detections"
             )
-        inputs = [source.path, *([source.detections.path] if source.detections else [])]
-        for path in _outputs(source, folder, video):
-            if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
-                raise InputError(f"{path} is the input, and the result would replace it; give another --out")
+        if video and source.detections and source.detections.table.in_shares:
+            raise InputError(f"{source.detections.path}: --video needs boxes in pixels, not in shares of the picture")
+        spare_inputs(_outputs(source, folder, video), source.files)
 
 
-def write_results(sources: list[Source], trackers: list[Tracker], folder: Path, video: bool) -> None:
+def write_results(
+    sources: list[Source], trackers: list[Tracker], folder: Path, video: bool, interpolate: float
+) -> None:
     """Write `<name>.txt` for each source, and `<name>.mp4` if asked. MOT17's three copies are tracked once."""
     folder.mkdir(parents=True, exist_ok=True)
     for before, source, tracker in zip([None, *sources], sources, trackers, strict=False):
@@ -42,43 +41,58 @@ def write_results(sources: list[Source], trackers: list[Tracker], folder: Path, 
                     shutil.copyfile(original, partial)
             summary = f"the same frames as {before.name}"
         else:
-            summary = _track(source, tracker, *paths)
+            summary = _track(source, tracker, interpolate, *paths)
         console.print(f"{source.name}: {summary} -> {', '.join(map(str, paths))}")
 
 
 def _outputs(source: Source, folder: Path, video: bool) -> list[Path]:
-    return [folder / f"{source.name}{suffix}" for suffix in ([".txt", ".mp4"] if video else [".txt"])]
+    """What is live cannot be tracked again, so its results take a new name."""
+    for name in itertools.chain([source.name], (f"{source.name}-{number}" for number in itertools.count(2))):
+        paths = [folder / f"{name}.txt", folder / f"{name}.mp4"]
+        if not (source.endless and any(path.exists() or partial_name(path).exists() for path in paths)):
+            break
+    return paths[: 1 + video]
 
 
-def _track(source: Source, tracker: Tracker, text_path: Path, video_path: Path | None = None) -> str:
+def _track(
+    source: Source, tracker: Tracker, interpolate: float, text_path: Path, video_path: Path | None = None
+) -> str:
     """Write one source's files, and sum it up. A run that fails leaves earlier results as they were."""
-    frames, ids, shown, began = 0, set[int](), Tracks.none(), time.monotonic()
-    overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
+    last, shown, began = 0, Tracks.none(), time.monotonic()
+    tally, numbers = Tally(tracker), class_numbers(source, tracker)
+
+    def so_far() -> str:
+        return f"the tracks to frame {last} are in {partial_name(text_path)}"
+
     with contextlib.ExitStack() as stack:
-        text = stack.enter_context(stack.enter_context(replacing(text_path)).open("w"))
+        text = stack.enter_context(
+            stack.enter_context(replacing(text_path)).open("w", buffering=1 if source.endless else -1)
+        )
         draw = None
         if video_path:
-            from data_pipelines.video import VideoWriter
+            from memot_jax.visualize.film import filming  # only videos need PyAV
 
-            writer = stack.enter_context(VideoWriter(stack.enter_context(replacing(video_path)), source.fps))
-            draw = stack.enter_context(behind(lambda *scene: writer.write(overlay.draw(*scene))))
+            draw = stack.enter_context(filming(video_path, source.fps))
         bar = stack.enter_context(progress_bar())
+        tracked = stack.enter_context(contextlib.closing(track_source(source, tracker, bool(draw), interpolate, tally)))
         try:
-            tracked = stack.enter_context(contextlib.closing(track_source(source, tracker, draw is not None)))
             for frame, tracks in bar.track(tracked, source.length, description=source.name):
-                classes = tracks.classes if source.detections else tracker.label_classes(tracks.classes)
+                classes = tracks.classes if numbers is None else numbers[tracks.classes]
                 text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
-                if not source.detections or frame.number in source.detections.looked_at:
+                last = frame.number
+                if len(tracks) or not source.detections or frame.number in source.detections.looked_at:
                     shown = tracks  # and held over the frames that the detector skipped
                 if draw:
-                    draw(frame.image, shown.ids, shown.boxes)
-                frames = frame.number
-                ids.update(tracks.ids.tolist())
-        except KeyboardInterrupt:
-            console.print(f"The tracks to frame {frames} are in {partial_name(text_path)}")
-            raise
+                    draw(frame, shown.ids, shown.boxes)
+        except KeyboardInterrupt as interrupt:
+            if not (source.endless and last):  # which is how that ends
+                raise KeyboardInterrupt(so_far() if last else "") from interrupt
         except InputError as error:
-            raise InputError(f"{error}; the tracks to frame {frames} are in {partial_name(text_path)}") from error
-    frames = frames if source.is_video else source.length or 0
-    found = f"{len(ids)} tracks" if ids else "no tracks (nothing of a wanted class was found surely enough)"
-    return f"{frames} frames, {found}, {frames / (time.monotonic() - began):.1f} frames/s"
+            if last:
+                raise InputError(f"{error}; {so_far()}") from error
+            partial_name(text_path).unlink()
+            raise
+    frames = last if source.video else source.length or 0
+    skipped = f" ({frames - tally.frames} skipped)" if source.endless and tally.frames < frames else ""
+    found = f"{tally.tracks} tracks" if tally.tracks else f"no tracks ({tally.why_none()})"
+    return f"{frames} frames{skipped}, {found}, {tally.frames / (time.monotonic() - began):.1f} frames/s"

@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from data_pipelines.canvas import fit
+from data_pipelines.classes import find_class
 from data_pipelines.errors import InputError
-from data_pipelines.tables import NO_CLASS
+from data_pipelines.limits import DEFAULT_FPS, check_fps
 from memot_jax.compilation import cache_compilations
+from memot_jax.defaults import DEFAULT_MODEL
 from memot_jax.memory import Memory
 from memot_jax.models.protocol import Outputs, TrackerOfBoxes
 from memot_jax.ops.products import Precision
@@ -23,7 +25,7 @@ from memot_jax.tracking import snapshots
 from memot_jax.tracking.coco import COCO_CLASSES
 from memot_jax.tracking.inputs import Sight, check_detections, check_image
 from memot_jax.tracking.runner import Runner, advance
-from memot_jax.weights.loading import DEFAULT_MODEL, load
+from memot_jax.weights.loading import load
 from memot_jax.weights.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -68,13 +70,12 @@ class Tracker:
         self,
         model: str | Path | TrainedModel = DEFAULT_MODEL,
         *,
-        fps: float = 30.0,
+        fps: float = DEFAULT_FPS,
         classes: Iterable[str | int] | None = None,
         detector: str | Path | None = None,
         precision: Precision | None = None,
     ) -> None:
-        if not 0 < fps < math.inf:
-            raise InputError(f"the frame rate must be above 0, not {fps}")
+        check_fps(fps)
         if precision not in (None, *get_args(Precision)):
             raise InputError(f"precision is float32 or bfloat16, not {precision!r}")
         cache_compilations()
@@ -83,7 +84,7 @@ class Tracker:
         if precision and not self.takes_boxes:
             self.model = self.model.at(precision)
         self.class_names = self.model.model.classes or COCO_CLASSES
-        self._wanted = None if classes is None else self._numbers(classes)
+        self.wanted = None if classes is None else self._numbers(classes)  # the numbers of the classes to track
         self.reset()
 
     @property
@@ -174,17 +175,15 @@ class Tracker:
         features = found.features if self._feature_size == found.features.shape[1] else None
         return Sight(check_detections(found.boxes, found.scores, found.classes, features))
 
-    def label_classes(self, classes: np.ndarray) -> np.ndarray:
-        """The classes found in pictures, as MOTChallenge files number them: from 1, or -1 if there can be only one."""
-        return classes + 1 if len(self.class_names) > 1 else np.full(len(classes), NO_CLASS)
-
     def _numbers(self, classes: Iterable[str | int]) -> list[int]:
-        listed = [classes] if isinstance(classes, str | int) else list(classes)
-        if unknown := [name for name in listed if isinstance(name, str) and name not in self.class_names]:
-            raise InputError(f"the model has no class {unknown[0]!r}; it knows {', '.join(self.class_names)}")
-        if not listed:
+        numbers = []
+        for name in [classes] if isinstance(classes, str | int) else classes:
+            if (number := find_class(name, self.class_names) if isinstance(name, str) else int(name)) is None:
+                raise InputError(f"the model has no class {name!r}; it knows {', '.join(self.class_names)}")
+            numbers.append(number)
+        if not numbers:
             raise InputError("no class to track; leave `classes` out to track all")
-        return [self.class_names.index(name) if isinstance(name, str) else int(name) for name in listed]
+        return numbers
 
     def _clock(self, timestamp: float | None) -> tuple[float | None, float]:
         """This frame's time, and the seconds since the last. In Python's floats, which resolve Unix time."""
@@ -202,7 +201,7 @@ class Tracker:
         from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector  # the hub's client is slow to import
 
         numbered, (weights, precision) = dict(enumerate(COCO_CLASSES)), self._detector_options
-        names = [numbered.get(number, str(number)) for number in (self.takes_boxes and self._wanted) or numbered]
+        names = [numbered.get(number, str(number)) for number in (self.takes_boxes and self.wanted) or numbered]
         return Detector(names, str(weights or DEFAULT_DETECTOR), precision)
 
     def _read(
@@ -224,8 +223,8 @@ class Tracker:
         time, elapsed = self._clock(timestamp)
         if self.takes_boxes and boxes is not None:
             sight = Sight(check_detections(boxes, scores, classes, features))
-            if self._wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
-                sight.inputs["boxes"] = sight.inputs["boxes"] * np.isin(sight.inputs["classes"], self._wanted)[:, None]
+            if self.wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
+                sight.inputs["boxes"] = sight.inputs["boxes"] * np.isin(sight.inputs["classes"], self.wanted)[:, None]
         elif image is not None:
             sight = image if isinstance(image, Sight) else self.see(image)
         elif self.takes_boxes:
@@ -241,8 +240,8 @@ class Tracker:
     def _report(self, frame: "_Frame", out: Outputs) -> Any:
         """What `update` returns."""
         slots = np.asarray(out.visible).nonzero()[0]
-        if self._wanted and frame.scale is not None:
-            slots = slots[np.isin(out.classes[slots], self._wanted)]
+        if self.wanted and frame.scale is not None:
+            slots = slots[np.isin(out.classes[slots], self.wanted)]
         slots = slots[out.ids[slots].argsort()]
         boxes = out.boxes if frame.scale is None else out.boxes * frame.scale
         tracks = Tracks(*(np.asarray(x)[slots] for x in (out.ids, boxes, out.scores, out.classes, out.rows)))

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from data_pipelines.benchmarks import RULES, rule_for
-from data_pipelines.errors import InputError
-from data_pipelines.sources import Frame, Source, find_sources
+from data_pipelines.classes import find_class, label_numbers
+from data_pipelines.errors import InputError, note
+from data_pipelines.sources import Frame, Source, find_source
+from memot_jax.defaults import DEFAULT_MODEL
 from memot_jax.ops.products import Precision
+from memot_jax.tracking.coco import COCO_CLASSES
+from memot_jax.tracking.gaps import check_gap, interpolated
 from memot_jax.tracking.overlap import ahead
+from memot_jax.tracking.tally import Tally
 from memot_jax.tracking.tracker import Tracker, Tracks
-from memot_jax.weights.loading import DEFAULT_MODEL, load
+from memot_jax.weights.loading import load
 from memot_jax.weights.trained import TrainedModel
+
+Call = dict[str, Any]  # the arguments of `Tracker.update`
 
 _SEEING_THREADS = 2  # with two pictures in hand, the device works on one while the host scales the other
 
@@ -27,43 +34,85 @@ def track_video(
     detections: str | Path | None = None,
     detector: str | Path | None = None,
     precision: Precision | None = None,
+    interpolate: float = 0.0,
 ) -> Iterator[tuple[Frame, Tracks]]:
-    """Each frame of a video, an image folder or a sequence, with its tracks.
+    """Each frame of a video, a camera, a stream, an image folder or a sequence, with its tracks.
 
     `fps` replaces the rate that the source states. `detections` is a file of boxes to track, in place of the built-in
-    detector's. `model`, `classes`, `detector` and `precision` are `Tracker`'s.
+    detector's. `interpolate` fills gaps of up to so many seconds, and the frames come that much later. `model`,
+    `classes`, `detector` and `precision` are `Tracker`'s.
     """
-    sources = find_sources(Path(source).expanduser(), fps, Path(detections).expanduser() if detections else None)
-    if len(sources) > 1:
-        raise InputError(f"{source} holds {len(sources)} sequences; track_video takes one at a time")
+    check_gap(interpolate)
+    found = find_source(source, fps, Path(detections).expanduser() if detections else None)
     trained = model if isinstance(model, TrainedModel) else load(model)
-    return track_source(sources[0], tracker_for(sources[0], trained, classes, detector=detector, precision=precision))
+    tracker = tracker_for(found, trained, classes, detector=detector, precision=precision)
+    return track_source(found, tracker, interpolate=interpolate)
 
 
 def tracker_for(source: Source, model: TrainedModel, classes: Iterable[str | int] | None, **options: Any) -> Tracker:
-    """A tracker that suits a source. MOTChallenge's videos, known by name, ask for people alone."""
-    found, takes_boxes = source.detections, model.model.image_size is None
-    wanted = None if classes is None else [classes] if isinstance(classes, str | int) else list(classes)
-    if found and not takes_boxes:
+    """A tracker that suits a source."""
+    found = source.detections
+    if found and model.model.image_size:
         raise InputError(f"this model tracks pictures, so it has no use for {found.path}")
-    if found and wanted and (names := [name for name in wanted if isinstance(name, str)]):
-        there = ", ".join(map(str, np.unique(found.table.classes)))
-        raise InputError(f"{found.path} has no names such as {names[0]!r}: choose among its class numbers, {there}")
-    if not found and takes_boxes and wanted is None and rule_for(source.name) != RULES["plain"]:
-        wanted = ["person"]
+    wanted = [classes] if isinstance(classes, str | int) else classes
+    if found and wanted is not None:
+        wanted = [_class_in_file(name, source) for name in wanted]
+    if not found and wanted is None:
+        wanted = _labelled_classes(source, model.model.classes or COCO_CLASSES)
     return Tracker(model, fps=source.fps / (found.looked_at.step if found else 1), classes=wanted, **options)
 
 
-def track_source(source: Source, tracker: Tracker, pictures: bool = True) -> Generator[tuple[Frame, Tracks]]:
-    """Run a tracker over a source, from an empty memory. A frame that its detections file skips has no tracks."""
-    tracker.reset()
+def class_numbers(source: Source, tracker: Tracker) -> np.ndarray | None:
+    """The number that each of the tracker's classes has in a results file; None if the detections bring their own."""
+    return None if source.detections else label_numbers(tracker.class_names, source.class_names)
+
+
+def calls(source: Source, tracker: Tracker, pictures: bool = True) -> Iterator[tuple[Frame, Call | None]]:
+    """Each frame, with what `update` is to be given; None if its detections file skips it."""
     found, frames = source.detections, source.frames(pictures)
     if not found:
         for frame, sight in ahead(frames, lambda frame: tracker.see(np.asarray(frame.image)), _SEEING_THREADS):
-            yield frame, tracker.update(image=sight, timestamp=frame.time)
+            yield frame, {"image": sight, "timestamp": frame.time}
         return
     if pictures and source.has_pictures:
         frames = (frame for frame, _ in ahead(frames, lambda _: None, 1))
     for frame in frames:
-        looked = frame.number in found.looked_at
-        yield frame, tracker.update(*found.at(frame.number), timestamp=frame.time) if looked else Tracks.none()
+        call = zip(("boxes", "scores", "classes", "features"), found.at(frame.number), strict=True)
+        yield frame, dict(call, timestamp=frame.time) if frame.number in found.looked_at else None
+
+
+def track_source(
+    source: Source, tracker: Tracker, pictures: bool = True, interpolate: float = 0.0, tally: Tally | None = None
+) -> Generator[tuple[Frame, Tracks]]:
+    """Run a tracker over a source, from an empty memory. Without `pictures`, the frames come without theirs."""
+
+    def online() -> Generator[tuple[Frame, Tracks]]:
+        tracker.reset()
+        for frame, call in calls(source, tracker, pictures):
+            tracks = tracker.update(**call) if call else Tracks.none()
+            if tally and call:
+                tally.saw(call)
+                tally.found(tracks)
+            yield frame if pictures or frame.image is None else Frame(frame.number, frame.time, None), tracks
+
+    return interpolated(online(), interpolate) if interpolate else online()
+
+
+def _class_in_file(name: str | int, source: Source) -> int:
+    if not isinstance(name, str) or name.isdecimal():
+        return int(name)
+    if (place := find_class(name, source.class_names)) is None:
+        assert source.detections
+        path, there = source.detections.path, ", ".join(map(str, np.unique(source.detections.table.classes)))
+        raise InputError(f"{path} has no names such as {name!r}: choose among its class numbers, {there}")
+    return place + 1
+
+
+def _labelled_classes(source: Source, known: tuple[str, ...]) -> list[str | int] | None:
+    """People on MOTChallenge's videos, which are known by name; else the classes of labels.txt; else all."""
+    names = source.class_names if rule_for(source.name) == RULES["plain"] else ("person",)
+    places = {name: find_class(name, known) for name in names}
+    shared: list[str | int] = [place for place in places.values() if place is not None]
+    if shared and (unknown := [name for name, place in places.items() if place is None]):
+        note(f"{source.name}: the model does not know the labels' {', '.join(unknown)}")
+    return shared or None

@@ -51,7 +51,7 @@ class ImageFeed:
     def __init__(self, model: Model, config: DataConfig, folder: Path, validate: bool) -> None:
         assert model.image_size
         self._canvas, self._folder = model.image_size, folder
-        self._data = datasets.open_data(config, len(model.classes), validate)
+        self._data = datasets.open_data(config, model.classes, validate)
         self.validates_on_training_frames = self._data.validates_on_training_frames
 
     def prepare(self) -> int:

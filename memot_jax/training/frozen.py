@@ -36,7 +36,7 @@ class FrozenFeed:
         self._detector, recipe = Detector(weights=config.detector), repr((config.detector, model.classes, self._sides))
         self._training = splits.training_excerpts(config)
         self._validation = splits.validation_excerpts(config) if validate else []
-        self._videos = CachedVideos(labelled_videos(self._training, len(model.classes)), recipe, config)
+        self._videos = CachedVideos(labelled_videos(self._training, model.classes), recipe, config)
         self._held_out = [CachedVideo(list(video.images.values()), 1, recipe, config) for video in self._validation]
         self._clips = CachedClips([self._videos], config)
 

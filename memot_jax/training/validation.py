@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from data_pipelines.boxes.recordings import Recording
+from data_pipelines.classes import label_numbers
 from data_pipelines.detections import DetectionFile
 from data_pipelines.images import read_image
 from data_pipelines.splits import Excerpt
@@ -26,7 +27,9 @@ def validate_on_images(
     def track(video: Excerpt, images: Iterable[np.ndarray | Sight]) -> tuple[str, Table, Table]:
         tracker = Tracker(model)
         results = as_table((n, tracker.update(image=image)) for n, image in zip(video.images, images, strict=True))
-        results = dataclasses.replace(results, classes=tracker.label_classes(results.classes))
+        results = dataclasses.replace(
+            results, classes=label_numbers(tracker.class_names, video.sequence.class_names)[results.classes]
+        )
         return video.sequence.name, video.labels, results
 
     pictures = ((np.asarray(read_image(file)) for file in video.images.values()) for video in videos)

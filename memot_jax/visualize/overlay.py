@@ -12,7 +12,7 @@ _GOLDEN_RATIO = 0.6180339887  # steps of this much round the hue circle keep con
 
 def colour(identity: int) -> tuple[int, int, int]:
     """An id's colour, the same in every video. All are light enough to carry black text."""
-    red, green, blue = colorsys.hsv_to_rgb(identity * _GOLDEN_RATIO % 1, 0.6, 1)
+    red, green, blue = colorsys.hsv_to_rgb(identity % 999_983 * _GOLDEN_RATIO % 1, 0.6, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
@@ -24,6 +24,8 @@ class Overlay:
 
     def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """A copy of the RGB `image` with these tracks on it. `boxes` are corners in pixels."""
+        reach = 4 * max(image.shape)  # Pillow walks every pixel of a line, in the picture or not
+        boxes = np.sort(np.clip(boxes, -reach, reach).round().reshape(-1, 2, 2), axis=1).reshape(-1, 4)
         self._history.append(dict(zip(ids.tolist(), ((boxes[:, :2] + boxes[:, 2:]) / 2).tolist(), strict=True)))
         picture = Image.fromarray(image)
         pen = ImageDraw.Draw(picture)

@@ -10,6 +10,7 @@ from flax import traverse_util
 
 from data_pipelines.atomic import replacing
 from data_pipelines.errors import InputError
+from memot_jax.defaults import DEFAULT_MODEL
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import (
     CONFIG_FILE,
@@ -21,7 +22,6 @@ from memot_jax.weights.trained import (
     write_config,
 )
 
-DEFAULT_MODEL = "mmtt-plus"
 SHIPPED = Path(__file__).parent / "shipped"
 # Not Orbax, so that tracking with a shipped model need not import it.
 _PARAMETERS = "parameters.safetensors"

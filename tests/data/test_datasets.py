@@ -40,7 +40,9 @@ def crowdhuman(tmp_path):
 
 
 def records(config, tmp_path, classes=1):
-    return MotChallenge(splits.training_excerpts(config), classes, tmp_path / "cache").footage()
+    return MotChallenge(
+        splits.training_excerpts(config), ("person", "car", "bus")[:classes], tmp_path / "cache"
+    ).footage()
 
 
 def test_each_mot17_video_is_stored_once_in_order_and_with_only_its_pedestrians(mot17, tmp_path):
@@ -66,8 +68,8 @@ def test_halves_do_not_share_a_frame_but_the_default_validation_is_known_to(mot1
     halves = dataclasses.replace(mot17, span=(0, 0.5), validation_span=(0.5, 1))
     assert list(splits.training_excerpts(halves)[0].images) == [1, 2, 3]
     assert set(splits.validation_excerpts(halves)[0].labels.frames) == {4, 5, 6}
-    assert not open_data(halves, 1, validate=True).validates_on_training_frames()
-    assert open_data(mot17, 1, validate=True).validates_on_training_frames()
+    assert not open_data(halves, ("person",), validate=True).validates_on_training_frames()
+    assert open_data(mot17, ("person",), validate=True).validates_on_training_frames()
 
 
 def test_a_video_without_frames_is_refused_with_the_override_that_skips_it(mot17, tmp_path):
@@ -127,7 +129,9 @@ def test_a_bad_crowdhuman_row_is_named(crowdhuman, tmp_path):
 
 
 def test_the_mix_draws_every_frame_once_an_epoch_and_a_still_moves(mot17, crowdhuman):
-    clips = open_data(dataclasses.replace(mot17, crowdhuman=str(crowdhuman)), 1, validate=False).clips((32, 48))
+    clips = open_data(dataclasses.replace(mot17, crowdhuman=str(crowdhuman)), ("person",), validate=False).clips(
+        (32, 48)
+    )
     (batch,) = clips.batches(range(1), Batching(11), lambda step: 3, seed=0)
     (still,) = np.flatnonzero(batch["images"][:, 0, 0, 0, 0] > 190)
     assert len(clips) == 11

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from data_pipelines.errors import InputError
+from data_pipelines.errors import InputError, InputWarning
 from data_pipelines.tables import NO_CLASS, format_results, read_table
 
 CLEAN = "1,0,10.5,20,30,40,1,2,0.5\n1,7,-5,6,7,8,0,1,1\n2,0,11,21,30,40,1,2,0.25\n"
@@ -69,7 +69,8 @@ def test_an_empty_file_has_no_rows(read, text):
         ("3,1,,0,5,5,1,1,1", "column 3 is ''"),
         ("3,1,0,0,5", "expected 9 columns, found 5"),
         ("1,7,0,0,5,5,1,1,1", "id 7 appears twice in frame 1"),
-        ("0,1,0,0,5,5,1,1,1", "frames count from 1"),
+        ("-1,1,0,0,5,5,1,1,1", "frames count from 1"),
+        ("0,1,0,0,5,5,1,1,1\n9,1,0,0,5,5,1,1,1", "frame 0, and frame 9 too"),
         ("2.5,1,0,0,5,5,1,1,1", "the frame is not a whole number"),
         ("2000000000,1,0,0,5,5,1,1,1", "frame 2000000000 is past the sequence's last, 9"),
         ("3,-1,0,0,5,5,1,1,1", "detections cannot serve"),
@@ -89,6 +90,37 @@ def test_a_first_row_that_could_be_misread_is_refused(read, text):
 def test_a_first_row_with_a_bad_id_is_not_taken_for_a_header(read):
     with pytest.raises(InputError, match="row 1: a value is NaN"):
         read("1,NaN,5,5,2,2\n")
+
+
+def test_frames_that_count_from_zero_read_like_a_clean_file_and_the_user_is_told(read):
+    with pytest.warns(InputWarning, match="gt.txt counts frames from 0"):
+        table = read("".join(f"{int(row[0]) - 1}{row[1:]}" for row in CLEAN.splitlines(True)), last_frame=2)
+    np.testing.assert_equal(dataclasses.asdict(table), dataclasses.asdict(read(CLEAN)))
+
+
+@pytest.mark.parametrize("first", [2**53, 2**62, 10**30])
+def test_huge_ids_that_differ_by_one_stay_apart(read, first):
+    ids = read("".join(f"{frame},{first + i},0,0,5,5\n" for frame in (1, 2) for i in (0, 1))).ids.tolist()
+    assert ids == ([first, first + 1] if first < 2**63 else [0, 1]) * 2
+
+
+def test_a_frame_past_the_limit_is_refused_where_no_length_is_known(read):
+    with pytest.raises(InputError, match="row 4: frame 2000000000 is past the limit"):
+        read(CLEAN + "2000000000,1,0,0,5,5,1,1,1")
+
+
+def test_detections_whose_ids_count_the_rows_are_no_labels_but_tracks_with_scores_are(read):
+    def rows(place):
+        return "".join(f"{n},{i},{100 * place(n, i)},0,50,50,0.9\n" for n in range(1, 9) for i in (1, 2, 3))
+
+    assert len(read(rows(lambda n, i: i))) == 24
+    with pytest.raises(InputError, match="row 1: its ids only count the rows"):
+        read(rows(lambda n, i: (n + i) % 3))
+
+
+def test_boxes_in_shares_of_the_picture_are_written_with_enough_digits():
+    text = format_results(1, np.array([1]), np.array([[0.1234, 0.2, 0.1264, 0.3]]), np.ones(1), np.zeros(1, int))
+    assert text.startswith("1,1,0.123400,0.200000,0.003000,")
 
 
 def test_results_are_written_as_ten_columns_of_left_top_width_height():

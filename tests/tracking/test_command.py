@@ -7,7 +7,7 @@ from PIL import Image
 import memot_jax
 from data_pipelines.sources import find_sources
 from data_pipelines.tables import read_table
-from data_pipelines.video import VideoWriter
+from data_pipelines.video_writer import VideoWriter
 from memot_jax.visualize.overlay import Overlay, colour
 from tests.folders import write_sequence
 

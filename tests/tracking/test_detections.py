@@ -1,13 +1,18 @@
 """`memot track` on a user's own boxes."""
 
+import signal
+
 import numpy as np
 import pytest
 
 import memot_jax
 from data_pipelines.detections import DetectionFile
+from data_pipelines.sources import find_source
 from data_pipelines.tables import read_table
-from data_pipelines.video import VideoWriter
-from tests.folders import write_detected, write_sequence
+from data_pipelines.video_writer import VideoWriter
+from memot_jax.cli import main
+from tests.folders import walker, write_detected, write_sequence
+from tests.videos import serving, write_video
 
 
 def rows(frames, kind=-1):
@@ -78,10 +83,87 @@ def test_columns_that_a_header_does_not_know_may_hold_anything(tmp_path):
     assert (boxes.tolist(), classes.tolist()) == ([[5, 6, 9, 10]], [2])
 
 
-def test_an_empty_file_gives_an_empty_result(memot, tmp_path):
-    (tmp_path / "a.txt").touch()
-    assert "no tracks" in memot("track", tmp_path / "a.txt", "--out", tmp_path / "out")
+@pytest.mark.parametrize(
+    ("text", "options", "why"),
+    [
+        ("", [], "there were no boxes"),
+        (rows([1, 2], kind=1), ["--classes", "2"], "none of the 4 boxes is of a wanted class"),
+        (rows([1, 2]).replace(",40,", ",0,"), [], "no box has a width and a height"),
+        (rows([1, 2]).replace(",0.9,", ",0.01,"), [], "no score reached the birth threshold"),
+    ],
+    ids=range(4),
+)
+def test_a_run_with_no_track_gives_an_empty_result_and_says_why(memot, tmp_path, text, options, why):
+    (tmp_path / "a.txt").write_text(text)
+    assert f"no tracks ({why}" in memot("track", tmp_path / "a.txt", "--out", tmp_path / "out", *options)
     assert not (tmp_path / "out" / "a.txt").read_text()
+
+
+def test_detections_that_count_from_zero_give_a_clean_files_tracks(memot, tmp_path):
+    (tmp_path / "a.txt").write_text(rows(range(1, 6)))
+    (tmp_path / "b.txt").write_text(
+        "".join(f"{int(row[0]) - 1}{row[1:]}" for row in rows(range(1, 6)).splitlines(True))
+    )
+    said = [memot("track", tmp_path / name, "--out", tmp_path / "out") for name in ("a.txt", "b.txt")]
+    assert ["frame 0 is frame 1" in text for text in said] == [False, True]
+    assert (tmp_path / "out" / "a.txt").read_text() == (tmp_path / "out" / "b.txt").read_text() != ""
+
+
+def test_saved_results_are_drawn_as_the_run_drew_them(memot, tmp_path):
+    sequence = write_detected(tmp_path / "yard", frames=10, images=True)
+    memot("track", sequence, "--detections", "det/det.txt", "--video", "--out", tmp_path / "first")
+    memot("draw", sequence, tmp_path / "first", "--out", tmp_path / "again")
+    paths = sequence, tmp_path / "first" / "yard.mp4", tmp_path / "again" / "yard.mp4"
+    plain, first, again = (np.array([frame.image for frame in find_source(path).frames()], int) for path in paths)
+    assert np.abs(again - first).mean() < 1 < 5 < np.abs(again - plain).mean()
+    assert "is the input" in memot("draw", paths[1], tmp_path / "first", "--out", tmp_path / "first", fails=True)
+    (tmp_path / "long.txt").write_text(walker(11))
+    good = paths[2].read_bytes()
+    assert "row 11: frame 11 is past" in memot(
+        "draw", paths[1], tmp_path / "long.txt", "--out", paths[2].parent, fails=True
+    )
+    assert paths[2].read_bytes() == good
+
+
+def test_a_truncated_video_keeps_the_tracks_so_far(memot, tmp_path):
+    video = write_video(tmp_path / "a.mkv", np.arange(40) / 10, (160, 120))
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    (tmp_path / "boxes.txt").write_text(rows(range(1, 41)))
+    said = memot("track", video, "--detections", tmp_path / "boxes.txt", "--out", tmp_path, fails=True)
+    last = read_table(tmp_path / "a.partial.txt").frames[-1]
+    assert f"cut short after frame {last}," in said
+    assert not (tmp_path / "a.txt").exists()
+
+
+@pytest.fixture
+def signal_at_frame_five(monkeypatch):
+    def arm(number):
+        at = DetectionFile.at
+        monkeypatch.setattr(DetectionFile, "at", lambda self, n: signal.raise_signal(number) if n == 5 else at(self, n))
+
+    return arm
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_the_good_result_and_the_tracks_so_far(capsys, signal_at_frame_five, tmp_path, number):
+    (tmp_path / "a.txt").write_text(rows(range(1, 9)))
+    command = ["track", str(tmp_path / "a.txt"), "--out", str(tmp_path / "out")]
+    assert main(command) == 0
+    signal_at_frame_five(number)
+    assert main(command) == 130
+    assert "interrupted; the tracks to frame 4 are in" in capsys.readouterr().err
+    assert [read_table(tmp_path / "out" / name).frames[-1] for name in ("a.txt", "a.partial.txt")] == [8, 4]
+
+
+def test_ctrl_c_ends_a_live_stream_whose_results_never_replace_earlier_ones(memot, signal_at_frame_five, tmp_path):
+    (tmp_path / "boxes.txt").write_text(rows(range(1, 9)))
+    signal_at_frame_five(signal.SIGINT)
+    with serving(write_video(tmp_path / "a.ts", np.arange(30) / 10).read_bytes()) as address:
+        for name in "yard.txt", "yard-2.txt":
+            assert "4 frames, 2 tracks" in memot(
+                "track", address, "--detections", tmp_path / "boxes.txt", "--out", tmp_path
+            )
+            assert read_table(tmp_path / name).frames[-1] == 4
 
 
 @pytest.mark.parametrize(
@@ -92,9 +174,10 @@ def test_an_empty_file_gives_an_empty_result(memot, tmp_path):
         (rows([1, 2_000_000_000]), [], "past the limit"),
         (rows([1] * 2100), [], "frame 1 has 4,200 boxes"),
         (rows([1]), ["--video"], "no frames of a to draw on"),
-        (rows([1]), ["--model", "mmtt-pluss"], "the shipped models are mmtt-plus"),
+        (rows([1]), ["--model", "mmtt-pluss"], "the shipped models are "),
+        (rows([1]), ["--interpolate", "1e9"], "gaps of 0 to 10 seconds"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_cannot_be_tracked_gets_one_line_and_no_output(memot, tmp_path, text, options, cause):
     (tmp_path / "a.txt").write_text(text)

@@ -8,7 +8,6 @@ from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.sequences import Sequence
 from data_pipelines.tables import read_table
 from memot_jax.evaluation import evaluate
-from memot_jax.models.detr import Proposals
 from memot_jax.tracking import detector
 from memot_jax.tracking.calibration import calibrate, suppress
 from memot_jax.training.detecting import detect
@@ -28,23 +27,6 @@ def test_a_box_inside_a_surer_one_is_trusted_less_than_its_like_elsewhere():
     assert scores[1] < scores[2] < 0.95 < scores[0]
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    """In place of the network: a person on the left and a car on the right, in every picture. Lists the pictures."""
-    columns, seen = {name: 1 + index for index, name in enumerate(detector.COCO_CLASSES)}, []
-    logits = np.zeros((2, 82))
-    logits[0, columns["person"]] = logits[1, columns["car"]] = 12
-
-    def apply(params, image):
-        seen.append(image.shape)
-        boxes = np.array([[0.25, 0.5, 0.125, 0.5], [0.75, 0.5, 0.25, 0.25]])
-        return Proposals(logits, boxes, np.eye(2, 256), np.zeros((24, 42, 256)))
-
-    monkeypatch.setattr(detector, "_open", lambda *_: (None, columns))
-    monkeypatch.setattr(detector, "_apply", apply)
-    return seen
-
-
 def test_a_picture_alone_is_detected_at_detrs_size_and_tracked_in_its_own_pixels(calls):
     tracker = memot_jax.Tracker()
     tracks = tracker.update(image=np.zeros((480, 640, 3), np.uint8))
@@ -62,6 +44,15 @@ def test_every_class_is_tracked_unless_the_user_or_a_benchmark_says_which(
     memot("track", write_sequence(tmp_path / name), "--out", tmp_path, *options)
     table = read_table(tmp_path / f"{name}.txt")
     assert (set(table.classes), len(table)) == (classes, 6 * len(classes))
+
+
+def test_a_cvat_exports_classes_are_tracked_and_numbered_as_it_names_them(memot, calls, tmp_path):
+    labels = "".join(f"{n},1,30,12,12,8,1,1,1\n{n},2,9,8,6,16,1,3,1\n" for n in range(1, 7))
+    sequence = write_sequence(tmp_path / "yard", labels)
+    (sequence / "gt" / "labels.txt").write_text("Car\nforklift\npedestrian\n")
+    assert "does not know the labels' forklift" in memot("track", sequence, "--out", tmp_path)
+    report = memot("evaluate", sequence, tmp_path, "--json")
+    assert {kind: scores["IDF1"] for kind, scores in report["classes"].items()} == {"1": 100, "3": 100}
 
 
 def test_training_detects_once_and_again_when_a_frame_changes(calls, tmp_path):

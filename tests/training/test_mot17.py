@@ -16,7 +16,7 @@ from memot_jax.weights.pretrained import import_weights
 @pytest.mark.real_data
 def test_records_keep_their_order_across_shards(benchmarks, tmp_path):
     videos = excerpts(str(benchmarks / "MOT17"), "train", (0, 0.4), exclude=("MOT17-05", "MOT17-10", "MOT17-13"))
-    footage = MotChallenge(videos, 1, tmp_path).footage()
+    footage = MotChallenge(videos, ("person",), tmp_path).footage()
     assert footage.lengths == [240, 420, 210, 360]
     assert len(list(tmp_path.rglob("*.array_record-*"))) > 1
     for number, video in enumerate(videos):

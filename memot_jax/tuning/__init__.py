@@ -1,0 +1,1 @@
+"""`memot tune`: a model's thresholds, fitted to a user's labels."""
