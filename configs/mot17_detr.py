@@ -20,6 +20,7 @@ def get_config() -> ConfigDict:
     detector.dim, detector.hidden, detector.heads, detector.dropout = 64, 128, 4, 0.2
     model.memory_encoder_layers, model.memory_decoder_layers = 1, 2
     model.capacity, model.long_term, model.rematerialize = 64, 24, False
+    model.birth_threshold, model.track_threshold, model.duplicate_iou = 0.45, 0.4, 0.7
     loss.focal_alpha, loss.least_iou, loss.own_sightings = 0.5, 0.4, True
     loss.drop_rate, loss.false_track_rate, loss.box_noise = 0.02, 0.03, 0.03
 

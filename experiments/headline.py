@@ -3,37 +3,35 @@
     python experiments/headline.py data [--model NAME|DIR] [--no-pixels] [--no-peers]
 
 docs/development.md has the layout of the data. Everything is online, from boxes alone, and at its defaults but for the
-frame rate. The two splits from pixels run the built-in detector once, and cache its output.
+frame rate. The two splits from pixels run the built-in detector once, and cache its output. A MeMOT is
+scored on those two alone, with no peers.
 """
 
 import argparse
 import dataclasses
 import functools
+import itertools
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import supervision
-import trackers
 
 import memot_jax
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.detections import DetectionFile
 from data_pipelines.sequences import Sequence
+from data_pipelines.sources import find_source
 from data_pipelines.tables import NO_CLASS, Table
-from memot_jax.evaluation import evaluate
+from memot_jax.evaluation import Report, evaluate
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.tracking.tables import as_table
+from memot_jax.tracking.video import track_source, tracker_for
 from memot_jax.training.detecting import detect
+from memot_jax.weights.trained import TrainedModel
 
-PEERS: dict[str, Callable[..., Any]] = {
-    "SORT": trackers.SORTTracker,
-    "ByteTrack": trackers.ByteTrackTracker,
-    "OC-SORT": trackers.OCSORTTracker,
-    "BoT-SORT": functools.partial(trackers.BoTSORTTracker, enable_cmc=False),
-    "C-BIoU": trackers.CBIoUTracker,
-}
+PEERS = {"SORT": "SORT", "ByteTrack": "ByteTrack", "OC-SORT": "OCSORT", "BoT-SORT": "BoTSORT", "C-BIoU": "CBIoU"}
+_CELL = "{HOTA:.1f} / {IDF1:.1f} / {IDSW:.0f}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,19 +72,38 @@ class Video:
 Update = Callable[[np.ndarray, np.ndarray, np.ndarray | None], memot_jax.Tracks]  # boxes, scores, features
 
 
-def videos(root: Path, split: Split, cache: str) -> Iterator[Video]:
-    """The sequences of a split."""
-    for folder in sorted(root.glob(split.pattern)):
-        sequence = Sequence.at(folder)
+def excerpts(root: Path, split: Split) -> Iterator[tuple[Sequence, range, Table]]:
+    """The sequences of a split, each with its frames and their labels."""
+    if not (folders := sorted(root.glob(split.pattern))):
+        sys.exit(f"{root} has no {split.pattern}")
+    for sequence in map(Sequence.at, folders):
         assert sequence.length
-        assert sequence.fps
         frames = range(sequence.length // 2 + 2 if split.second_half else 1, sequence.length + 1, split.interval)
+        labels = sequence.labels()
+        yield sequence, frames, labels[np.isin(labels.frames, frames)]
+
+
+def videos(root: Path, split: Split, cache: str) -> Iterator[Video]:
+    """The same, with their detections."""
+    for sequence, frames, labels in excerpts(root, split):
+        assert sequence.fps
         if split.detections:
-            found = DetectionFile.read(folder / split.detections)
+            found = DetectionFile.read(sequence.folder / split.detections)
         else:
             found = detect(sequence, frames, BoxDataConfig(cache=cache))
-        labels = sequence.labels()
-        yield Video(sequence.name, labels[np.isin(labels.frames, frames)], found, frames, sequence.fps / split.interval)
+        yield Video(sequence.name, labels, found, frames, sequence.fps / split.interval)
+
+
+def score_pictures(root: Path, split: Split, model: TrainedModel, detector: str | None) -> Report:
+    """As `memot track` would do it, on a folder of just those frames."""
+
+    def track(sequence: Sequence, frames: range, labels: Table) -> tuple[str, Table, Table]:
+        source = find_source(sequence.folder)
+        source = dataclasses.replace(source, images=source.images[frames.start - 1 :])
+        tracked = track_source(source, tracker_for(source, model, None, detector=detector), pictures=False)
+        return sequence.name, labels, as_table((frames[frame.number - 1], tracks) for frame, tracks in tracked)
+
+    return evaluate(itertools.starmap(track, excerpts(root, split)))
 
 
 def score(videos: list[Video], start: Callable[[float], Update]) -> Scores:
@@ -109,7 +126,11 @@ def ours(model: str, use_features: bool, fps: float) -> Update:
 
 def peer(name: str, fps: float) -> Update:
     """One of roboflow's trackers."""
-    tracker = PEERS[name](frame_rate=fps)
+    import supervision
+    import trackers
+
+    options = {"enable_cmc": False} if name == "BoT-SORT" else {}
+    tracker = getattr(trackers, f"{PEERS[name]}Tracker")(frame_rate=fps, **options)
 
     def update(boxes: np.ndarray, scores: np.ndarray, _: np.ndarray | None) -> memot_jax.Tracks:
         out = tracker.update(supervision.Detections(boxes, confidence=scores))
@@ -129,16 +150,23 @@ def main() -> None:
     parser.add_argument("--no-pixels", action="store_true")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--cache", default=BoxDataConfig().cache)
+    parser.add_argument("--detector", help="for a MeMOT on a frozen DETR: a folder with a copy")
     arguments = parser.parse_args()
+
+    if (model := memot_jax.load(arguments.model)).model.image_size:
+        print(f"| HOTA / IDF1 / IDSW | {arguments.model} | HOTA by sequence |\n|---|---|---|")
+        for split in (split for split in SPLITS if not split.detections):
+            report = score_pictures(arguments.root, split, model, arguments.detector)
+            each = ", ".join(f"{name} {scores['HOTA']:.1f}" for name, scores in report.sequences.items())
+            print(f"| {split.name} | {_CELL.format(**report.combined)} | {each} |", flush=True)
+        return
 
     starts = {arguments.model: functools.partial(ours, arguments.model, arguments.features)}
     starts |= {} if arguments.no_peers else {name: functools.partial(peer, name) for name in PEERS}
     print("| HOTA / IDF1 / IDSW |", " | ".join(starts), "|\n|---|" + "---|" * len(starts))
     for split in (split for split in SPLITS if split.detections or not arguments.no_pixels):
         chosen = list(videos(arguments.root, split, arguments.cache))
-        if not chosen:
-            parser.error(f"{arguments.root} has no {split.pattern}")
-        cells = ("{HOTA:.1f} / {IDF1:.1f} / {IDSW:.0f}".format(**score(chosen, start)) for start in starts.values())
+        cells = (_CELL.format(**score(chosen, start)) for start in starts.values())
         print(f"| {split.name} |", " | ".join(cells), "|", flush=True)
 
 
