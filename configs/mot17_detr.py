@@ -27,12 +27,12 @@ def get_config() -> ConfigDict:
     data = config.data
     data.root, data.exclude = "data/MOT17", ("MOT17-05", "MOT17-10", "MOT17-13")
     data.span, data.validation_span = (0.0, 0.5), (0.4, 0.5)  # to work on the recipe, end the first at 0.4
-    data.views, data.max_interval, data.threads = 8, 4, 2
+    data.views, data.max_interval, data.threads = 3, 4, 2
 
     train = config.train
-    train.epochs, train.steps_per_epoch, train.clips_per_device = 10, 100, 1
+    train.epochs, train.steps_per_epoch, train.clips_per_device = 40, 100, 1
     train.optimizer, train.learning_rate, train.weight_decay, train.clip_norm = "muon", 3e-3, 0.03, 1.0
-    train.warmup_steps, train.decay, train.decay_epoch = 50, "linear", 3
+    train.warmup_steps, train.decay, train.decay_epoch = 50, "linear", 12
     train.first_clip_length = train.max_clip_length = 16
-    train.log_every, train.save_every, train.validate_every = 100, 500, 500
+    train.log_every, train.save_every, train.validate_every = 100, 500, 2000
     return config

@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from data_pipelines.errors import InputError, InputWarning
+
 if TYPE_CHECKING:
     from memot_jax import ops
     from memot_jax.tracking.cameras import Cameras
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
     from memot_jax.tracking.video import track_video
     from memot_jax.weights.loading import load
 
-__all__ = ["Cameras", "Tracker", "Tracks", "load", "ops", "track_video"]
+__all__ = ["Cameras", "InputError", "InputWarning", "Tracker", "Tracks", "load", "ops", "track_video"]
 __version__ = "0.1.0"
 
 _HOMES = {
