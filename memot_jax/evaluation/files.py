@@ -19,7 +19,7 @@ def read_pair(sequence: Sequence, results: Path, rule: Rule | None = None) -> tu
     if len(truth.table) and not rule.targets(truth.table).any():
         raise InputError(f"{truth.at(0)}: no row counts under the rule ({rule.description}); column 7 is the mark")
     mismatches.check_frames(truth, found, last_frame)
-    mismatches.check_units(truth, found)
+    mismatches.check_units(truth, found, rule)
     if rule.has_classes:
         mismatches.check_classes(truth, found)
     return sequence.name, truth.noted(), found.noted()

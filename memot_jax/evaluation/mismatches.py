@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from data_pipelines.benchmarks import Rule
 from data_pipelines.errors import InputError, note
 from data_pipelines.geometry import has_area
 from data_pipelines.tables import NO_CLASS, Table, TableFile
@@ -31,28 +32,30 @@ def check_frames(labels: TableFile, results: TableFile, last_frame: int | None) 
             note(f"{results.path} fits the labels better a frame later; if it counts from 0, add 1 to every frame")
 
 
-def check_units(labels: TableFile, results: TableFile) -> None:
+def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
     """Refuse boxes that are on another scale than the labels', or are corners where sizes are due."""
-    truth, found = (table[has_area(table.boxes)] for table in (labels.table, results.table))
+    truth, found = (table[has_area(table.boxes)] for table in (labels.table[rule.targets(labels.table)], results.table))
     if not (len(truth) and len(found)):
         return
-    size, place = np.log(_typical(found) / _typical(truth))
     enough = all(len(np.unique(table.boxes[:1000], axis=0)) >= _FEWEST for table in (truth, found))
-    rescaled = abs(size) > _OTHER_SCALE and abs(place) > _OTHER_SCALE and abs(size - place) < abs(size + place) / 3
-    if truth.in_shares != found.in_shares or (enough and rescaled and _hit_rate(truth, found) < 0.2):
-        raise InputError(
-            f"{results.at(0)}: boxes on another scale than those of {labels.path}, at about {np.exp(size):.3g} times "
-            "their size; both must be in pixels of the same picture"
-        )
     for file, other in (results, truth), (labels, found):
         start, stop = np.hsplit(file.table.boxes, 2)
-        if (stop > 2 * start).all():
-            mended = dataclasses.replace(file.table, boxes=np.hstack([start, stop - start]))
-            if enough and _hit_rate(other, mended) > _hit_rate(other, file.table) + 0.3:
-                raise InputError(
-                    f"{file.at(0)}: columns 5 and 6 hold a corner, not a width and a height; "
-                    "add the header frame,id,x1,y1,x2,y2"
-                )
+        if enough and (stop > 2 * start).all() and _is_mended(other, file.table, np.hstack([start, stop - start])):
+            raise InputError(
+                f"{file.at(0)}: columns 5 and 6 hold a corner, not a width and a height; "
+                "add the header frame,id,x1,y1,x2,y2"
+            )
+    size, place = np.log(_typical(found) / _typical(truth))
+    # Along either axis, sizes and places are off by much the same factor.
+    suspect = ((np.minimum(abs(size), abs(place)) > _OTHER_SCALE) & (abs(size - place) < abs(size + place) / 2)).any()
+    restored = found.boxes / np.tile(np.exp(place), 2)
+    if truth.in_shares != found.in_shares or (
+        enough and suspect and (_hit_rate(truth, found) < 0.2 or _is_mended(truth, found, restored))
+    ):
+        raise InputError(
+            f"{results.at(0)}: boxes on another scale than those of {labels.path}, at about {np.exp(place[0]):.2g} "
+            f"times their width and {np.exp(place[1]):.2g} their height; both must be in pixels of the same picture"
+        )
 
 
 def check_classes(labels: TableFile, results: TableFile) -> None:
@@ -81,9 +84,9 @@ def check_classes(labels: TableFile, results: TableFile) -> None:
 
 
 def _typical(table: Table) -> np.ndarray:
-    """The median size of the boxes, and distance of their far corners from the origin."""
-    sizes = np.sqrt(np.prod(table.boxes[:, 2:] - table.boxes[:, :2], axis=1))
-    return np.array([np.median(sizes), np.median(np.hypot(*table.boxes[:, 2:].T)) + 1e-12])
+    """The boxes' usual width and height; and how far right and down they reach."""
+    sizes, reach = table.boxes[:, 2:] - table.boxes[:, :2], np.abs(table.boxes[:, 2:]) + 1e-12
+    return np.array([np.median(sizes, axis=0), np.quantile(reach, 0.98, axis=0)])
 
 
 def _sampled(labels: Table, results: Table) -> Overlaps:
@@ -96,6 +99,10 @@ def _hit_rate(labels: Table, results: Table) -> float:
     overlaps = _sampled(labels, results)
     hits = np.unique(overlaps.result_row[overlaps.iou >= MATCH_IOU])
     return len(hits) / max(min(len(overlaps.labels), len(overlaps.results)), 1)
+
+
+def _is_mended(reference: Table, table: Table, boxes: np.ndarray) -> bool:
+    return _hit_rate(reference, dataclasses.replace(table, boxes=boxes)) > _hit_rate(reference, table) + 0.3
 
 
 def _fit(labels: Table, results: Table) -> float:
