@@ -50,7 +50,7 @@ class Video:
                         yield count, None if frame.time is None or origin is None else frame.time - origin, frame
             except av.FFmpegError as error:
                 what = "broke off" if isinstance(self.origin, Stream) else "damaged"
-                raise InputError(f"{self.origin}: {what} after frame {count} ({error.strerror})") from None
+                raise InputError(f"{self.origin}: {what} after frame {count} ({_cause(error)})") from None
             stated = _stated_end(container, stream)
         if not count:
             raise InputError(f"{self.origin}: the video has no frames")
@@ -82,6 +82,10 @@ def upright(frame: av.VideoFrame) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
 
+def _cause(error: av.FFmpegError) -> str:
+    return f"nothing came for {_PATIENCE} seconds" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
 def _stated_end(container: av.container.InputContainer, stream: av.VideoStream) -> float | None:
     """When the header says that the pictures end, in seconds. Other formats only estimate it from what is there."""
     kinds = container.format.name.split(",")
@@ -105,7 +109,7 @@ def _open(origin: Path | Stream) -> av.container.InputContainer:
             container = av.open(str(origin.absolute()), metadata_errors="replace")
     except av.FFmpegError as error:
         # Not from the error, which would show a stream's password.
-        raise InputError(f"{origin}: not a readable video ({error.strerror})") from None
+        raise InputError(f"{origin}: not a readable video ({_cause(error)})") from None
     try:
         # FFmpeg would play a text file as scrolling "ANSI art".
         if not container.streams.video or container.format.name == "tty":
