@@ -2,7 +2,6 @@
 
 import collections
 import re
-import warnings
 from pathlib import Path
 from typing import IO
 
@@ -14,8 +13,6 @@ from data_pipelines.limits import MAX_PIXELS, check_size
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 _NUMBER = re.compile(r"(\d+)")
 _MOST_STRAYS = 2  # that are named alike
-
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # our limit is lower
 
 
 def list_images(folder: Path) -> list[Path]:

@@ -129,13 +129,8 @@ def find_sources(source: str | Path, fps: float | None = None, detections: Path 
     if path.is_file():
         return [_of_video(path.stem, path, fps, detections)]
 
-    sequences = [Sequence.at(around)] if path.name == "img1" else find_sequences(path)
-    if len(sequences) > 1 and detections and detections.is_absolute():
-        raise InputError(f"{path} holds several sequences, so --detections is a path within each, such as det/det.txt")
-    if len(sequences) == 1 and detections and not (sequences[0].folder / detections).exists() and detections.exists():
-        detections = detections.absolute()
-    if sequences:
-        return [_of_sequence(s, fps, detections and s.folder / detections) for s in sequences]
+    if sequences := [Sequence.at(around)] if path.name == "img1" else find_sequences(path):
+        return sequence_sources(sequences, fps, detections)
     if images := list_images(path):
         given = DetectionFile.read(detections, len(images)) if detections else None
         return [Source(path.resolve().name, path, fps or DEFAULT_FPS, len(images), tuple(images), detections=given)]
@@ -148,6 +143,15 @@ def find_source(source: str | Path, fps: float | None = None, detections: Path |
     if others:
         raise InputError(f"{source} holds {1 + len(others)} sequences; give one at a time")
     return first
+
+
+def sequence_sources(sequences: list[Sequence], fps: float | None, detections: Path | None) -> list[Source]:
+    """`detections` is a path within each; with a lone sequence, it may also lie elsewhere."""
+    if len(sequences) > 1 and detections and detections.is_absolute():
+        raise InputError("there are several sequences, so --detections is a path within each, such as det/det.txt")
+    if len(sequences) == 1 and detections and not (sequences[0].folder / detections).exists() and detections.exists():
+        detections = detections.absolute()
+    return [_of_sequence(s, fps, detections and s.folder / detections) for s in sequences]
 
 
 def _of_video(name: str, origin: Path | Stream, fps: float | None, detections: Path | None) -> Source:

@@ -1,6 +1,7 @@
 """Reading video files and streams, through PyAV."""
 
 import errno
+import math
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -54,7 +55,7 @@ class Video:
             stated = _stated_end(container, stream)
         if not count:
             raise InputError(f"{self.origin}: the video has no frames")
-        if stated and self.fps and count != self.length and stated - end > _SLACK / self.fps:
+        if stated and count != self.length and stated - end > _SLACK * max(end / count, 1 / (self.fps or math.inf)):
             raise InputError(f"{self.origin}: cut short after frame {count}, at {end:.1f} of its {stated:.1f} seconds")
 
     def _packets(self, container: av.container.InputContainer) -> Iterator[av.Packet | None]:

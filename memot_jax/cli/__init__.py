@@ -54,6 +54,7 @@ def _at_a_terminal(command: str) -> Iterator[None]:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):
+            warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's; ours is lower, and refuses
             warnings.showwarning = show  # type: ignore[assignment]
             yield
     finally:

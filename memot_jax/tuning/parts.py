@@ -12,8 +12,9 @@ import numpy as np
 
 from data_pipelines.benchmarks import video_name
 from data_pipelines.errors import InputError
-from data_pipelines.sequences import find_sequences
-from data_pipelines.sources import Source, find_source
+from data_pipelines.limits import check_fps
+from data_pipelines.sequences import Sequence, find_sequences
+from data_pipelines.sources import Source, sequence_sources
 from data_pipelines.tables import Table
 from memot_jax.terminal import progress_bar
 from memot_jax.tracking.tables import as_table
@@ -51,16 +52,12 @@ class Part:
 
 def labelled_sources(root: Path, fps: float | None, detections: Path | None) -> list[tuple[Source, Table]]:
     """The sequences under `root` that have labels."""
+    if fps is not None:
+        check_fps(fps)
     sequences = [sequence for sequence in find_sequences(root) if sequence.label_file.is_file()]
     if not sequences:
         raise InputError(f"{root}: no sequence with a gt/gt.txt in it")
-    if (
-        len(sequences) > 1
-        and detections
-        and (detections.is_absolute() or not (sequences[0].folder / detections).exists())
-    ):
-        raise InputError(f"{root} holds several sequences, so --detections is a path within each, such as det/det.txt")
-    labelled = [(find_source(sequence.folder, fps, detections), sequence.labels()) for sequence in sequences]
+    labelled = list(zip(sequence_sources(sequences, fps, detections), map(Sequence.labels, sequences), strict=True))
     for sequence, (source, labels) in zip(sequences, labelled, strict=True):
         if source.detections and len(labels) and source.detections.table.in_shares and not labels.in_shares:
             raise InputError(

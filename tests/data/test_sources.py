@@ -34,6 +34,7 @@ def test_a_photo_is_turned_as_its_exif_tag_says(tmp_path):
     assert (frame.image.shape, frame.image[4, 28, 0] > 200, frame.image[4, 4, 0] > 200) == ((64, 32, 3), True, False)
 
 
+@pytest.mark.filterwarnings("ignore:Image size")
 @pytest.mark.parametrize("side", [9000, 14_000])
 def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, side):
     (tmp_path / "1.pgm").write_text(f"P5 {side} {side} 255 ")
