@@ -42,9 +42,12 @@ def test_an_installed_copy_trains_tracks_and_evaluates(form, tmp_path):
     (tmp_path / "boxes.txt").write_text("1,-1,10,10,40,100,0.9\n2,-1,12,10,40,100,0.9\n")
     run(memot, "track", "boxes.txt", "--out", "out")
     assert [row[:4] for row in (tmp_path / "out" / "boxes.txt").read_text().split()] == ["1,1,", "2,1,"]
-    (shipped,) = tmp_path.glob("venv/lib/*/site-packages/memot_jax/weights/shipped/mmtt-plus")
-    assert (shipped / "README.md").is_file()
-    assert sum(file.stat().st_size for file in shipped.iterdir()) <= 3_000_000
+    run(memot, "evaluate", "out/boxes.txt", "out/boxes.txt", "--report", "report.html")
+    assert "font:" in (tmp_path / "report.html").read_text()
+    for name, most in ("mmtt-plus", 3_000_000), ("memot-detr", 15_000_000):
+        (shipped,) = tmp_path.glob(f"venv/lib/*/site-packages/memot_jax/weights/shipped/{name}")
+        assert (shipped / "README.md").is_file()
+        assert sum(file.stat().st_size for file in shipped.iterdir()) <= most
 
 
 @pytest.mark.install

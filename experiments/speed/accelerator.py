@@ -48,6 +48,8 @@ def check(canvas: Canvas) -> Iterator[Row]:
 
 def models(_: Canvas) -> Iterator[Row]:
     """A tracked frame, and a clip's loss and gradient, against the CPU's. One layer of each kind, on a small canvas."""
+    if jax.default_backend() == "cpu":
+        return
     canvas, cpu = (192, 256), jax.devices("cpu")[0]
     wanted, params = None, workloads.random_params(workloads.memot(canvas, layers=1))
     for form, device in [("xla", cpu), *((form, jax.devices()[0]) for form in _forms())]:

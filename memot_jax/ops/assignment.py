@@ -25,9 +25,8 @@ class _Search(NamedTuple):
 def assign(cost: Float[Array, "R C"], valid: Bool[Array, " R"]) -> Int[Array, " R"]:
     """The column of each valid row in a cheapest largest matching; -1 for rows left without one.
 
-    Shortest augmenting paths (Jonker and Volgenant, 1987), in one loop. On a GPU each turn of a loop waits for the
-    host, so all rows take their cheapest columns at once, and only those that collide search. Optax's solver searches
-    for every row, padding too, in nested loops.
+    Shortest augmenting paths (Jonker and Volgenant, 1987), in one loop. All rows take their cheapest columns at once,
+    and only those that collide search. Optax's solver has no mask, and searches for every row: twice as slow, or worse.
     """
     (count, columns), rows = cost.shape, jnp.arange(len(cost))
     # A diverged model must not send the search into a loop that never ends.

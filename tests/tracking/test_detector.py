@@ -74,12 +74,13 @@ def test_without_the_hub_the_error_names_the_way_round(memot, monkeypatch, tmp_p
 
 @pytest.mark.real_data
 @pytest.mark.hub
-def test_real_frames_are_tracked_with_nothing_but_the_command(memot, benchmarks, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--model", "memot-detr"]])
+def test_real_frames_are_tracked_with_nothing_but_the_command(memot, benchmarks, tmp_path, options):
     whole, sequence = Sequence.at(benchmarks / "MOT17" / "train" / "MOT17-09-FRCNN"), tmp_path / "MOT17-09"
     (sequence / "img1").mkdir(parents=True)
     for file in whole.images()[:16]:  # of the training half: no check may lean on a report split
         (sequence / "img1" / file.name).symlink_to(file.resolve())
-    memot("track", sequence, "--out", tmp_path, "--video")
+    memot("track", sequence, "--out", tmp_path, "--video", *options)
     report = evaluate([("MOT17-09", whole.labels().between(1, 16), read_table(tmp_path / "MOT17-09.txt"))])
     assert report.combined["HOTA"] > 50
     assert (tmp_path / "MOT17-09.mp4").stat().st_size > 10_000

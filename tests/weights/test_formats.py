@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -10,6 +11,13 @@ import memot_jax
 from memot_jax.models.registry import MODELS
 from memot_jax.weights.trained import FORMAT_VERSION
 from tests.fixtures import make
+
+
+@pytest.mark.parametrize("name", ["mmtt-plus", "memot-detr"])
+def test_a_shipped_model_has_just_the_parameters_that_todays_code_reads(name):
+    trained = memot_jax.load(name)
+    expected = jax.eval_shape(trained.model.init, jax.random.key(0))
+    assert jax.tree.map(np.shape, trained.params) == jax.tree.map(np.shape, expected)
 
 
 @pytest.mark.parametrize("name", MODELS)
