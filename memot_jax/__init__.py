@@ -3,9 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from data_pipelines.errors import InputError, InputWarning
-
 if TYPE_CHECKING:
+    from data_pipelines.errors import InputError, InputWarning
     from memot_jax import ops
     from memot_jax.tracking.cameras import Cameras
     from memot_jax.tracking.tracker import Tracker, Tracks
@@ -16,11 +15,13 @@ __all__ = ["Cameras", "InputError", "InputWarning", "Tracker", "Tracks", "load",
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Cameras": "tracking.cameras",
-    "Tracker": "tracking.tracker",
-    "Tracks": "tracking.tracker",
-    "track_video": "tracking.video",
-    "load": "weights.loading",
+    "Cameras": "memot_jax.tracking.cameras",
+    "InputError": "data_pipelines.errors",
+    "InputWarning": "data_pipelines.errors",
+    "Tracker": "memot_jax.tracking.tracker",
+    "Tracks": "memot_jax.tracking.tracker",
+    "track_video": "memot_jax.tracking.video",
+    "load": "memot_jax.weights.loading",
 }
 
 
@@ -29,5 +30,5 @@ def __getattr__(name: str) -> Any:
     if name == "ops":
         return importlib.import_module("memot_jax.ops")
     if name in _HOMES:
-        return getattr(importlib.import_module(f"memot_jax.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(_HOMES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -141,7 +141,9 @@ def signal_at_frame_five(monkeypatch):
         at = DetectionFile.at
         monkeypatch.setattr(DetectionFile, "at", lambda self, n: signal.raise_signal(number) if n == 5 else at(self, n))
 
-    return arm
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    yield arm
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
