@@ -2,7 +2,7 @@
 
     python -m memot_jax.train --config=configs/mot17_detr.py --config.data.root=data/MOT17
 
-It trains on the first halves of four videos. docs/results.md has its scores, and its model card its cost.
+It trains on the first halves of four videos. docs/ablations.md has its scores, and its model card its cost.
 """
 
 from ml_collections import ConfigDict
