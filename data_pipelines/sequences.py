@@ -31,7 +31,7 @@ class Sequence:
         path, info = folder / "seqinfo.ini", configparser.ConfigParser(interpolation=None)
         try:
             info.read(path, encoding="utf-8-sig")
-            if (fps := info.getfloat("Sequence", "frameRate", fallback=None)) is not None:
+            if fps := info.getfloat("Sequence", "frameRate", fallback=None):
                 check_fps(fps)
             return cls(
                 name=folder.name if folder.name not in ("", "..") else folder.resolve().name,

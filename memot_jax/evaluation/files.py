@@ -16,7 +16,7 @@ def read_pair(sequence: Sequence, results: Path, rule: Rule | None = None) -> tu
     last_frame = sequence.last_frame()
     truth, found = (TableFile.read(path, last_frame) for path in (sequence.label_file, results))
     rule = rule or rule_for(sequence.name)
-    if len(truth.table) and not rule.targets(truth.table).any():
+    if len(truth.table) and not rule.objects(truth.table).any():
         raise InputError(f"{truth.at(0)}: no row counts under the rule ({rule.description}); column 7 is the mark")
     mismatches.check_frames(truth, found, last_frame)
     mismatches.check_units(truth, found, rule)

@@ -12,7 +12,7 @@ from memot_jax.evaluation.overlaps import MATCH_IOU, Overlaps
 
 _FEWEST = 8  # boxes that are needed to tell a mistake from a bad tracker
 _SAMPLED_FRAMES = 200
-_OTHER_SCALE = np.log(1.2)
+_OTHER_SCALE, _FAR_OFF = np.log(1.2), np.log(8)
 
 
 def check_frames(labels: TableFile, results: TableFile, last_frame: int | None) -> None:
@@ -49,7 +49,7 @@ def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
     # Along either axis, sizes and places are off by much the same factor.
     suspect = ((np.minimum(abs(size), abs(place)) > _OTHER_SCALE) & (abs(size - place) < abs(size + place) / 2)).any()
     restored = found.boxes / np.tile(np.exp(place), 2)
-    if truth.in_shares != found.in_shares or (
+    if (truth.in_shares != found.in_shares and abs(place).min() > _FAR_OFF) or (
         enough and suspect and (_hit_rate(truth, found) < 0.2 or _is_mended(truth, found, restored))
     ):
         raise InputError(
@@ -59,7 +59,7 @@ def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
 
 
 def check_classes(labels: TableFile, results: TableFile) -> None:
-    """Refuse results that give a class another number than the labels do."""
+    """Refuse results that give a class a number that the labels do not have. One that they do may be a real error."""
     kinds = [np.unique(file.table.classes) for file in (labels, results)]
     if max(map(len, kinds)) < 2 or any(NO_CLASS in each for each in kinds):
         return
@@ -77,10 +77,11 @@ def check_classes(labels: TableFile, results: TableFile) -> None:
             and counts.max() >= max(_FEWEST, 0.9 * counts.sum())
             and (given[true == meant] == kind).mean() > 0.9
         ):
-            raise InputError(
-                f"{results.at(int((results.table.classes == kind).argmax()))}: its class {kind} is class {meant} in "
-                f"{labels.path}; renumber one of them, or ignore classes with --rule mot15"
-            )
+            where = results.at(int((results.table.classes == kind).argmax()))
+            message = f"{where}: its class {kind} is class {meant} in {labels.path}"
+            if kind not in kinds[0]:
+                raise InputError(f"{message}; renumber one of them, or ignore classes with --rule mot15")
+            note(f"{message}, and is scored as wrong")
 
 
 def _typical(table: Table) -> np.ndarray:

@@ -56,6 +56,7 @@ def test_cocos_class_numbers_against_ones_own_are_refused(score):
     assert "mine.txt, row 2: its class 3 is class 2" in score(rows(), rows(kinds=(1, 3)), fails=True)
     assert score(rows(), rows(kinds=(1, 3)), "--rule", "mot15", "--json")["combined"]["HOTA"] == 100
     assert score(rows(), rows(kinds=(1, 1)), "--json")["combined"]["MOTA"] == 0
+    assert "its class 1 is class 2" in score(rows(), rows(kinds=(2, 1)))
 
 
 def test_labels_that_are_all_marked_to_be_ignored_are_refused(score):
