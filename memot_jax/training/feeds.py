@@ -16,6 +16,7 @@ from memot_jax.models.protocol import Model, SelfTaught, TrackerOfBoxes
 from memot_jax.training.box_feeds import ClipFeed, HistoryFeed
 from memot_jax.training.experiment import Experiment
 from memot_jax.training.frozen import FrozenFeed
+from memot_jax.training.sampled import SampledFeed
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.validation import validate_on_images
 from memot_jax.weights.trained import TrainedModel
@@ -45,7 +46,7 @@ class Feed(Protocol):
         """The scores on the validation frames; None if there are none."""
 
 
-class ImageFeed:
+class ImageFeed(SampledFeed):
     """Clips of pictures."""
 
     def __init__(self, model: Model, config: DataConfig, folder: Path, validate: bool) -> None:
@@ -58,16 +59,6 @@ class ImageFeed:
         """Write the records."""
         self._clips = self._data.clips(self._canvas)
         return len(self._clips)
-
-    def batches(
-        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
-    ) -> Iterable[Mapping[str, np.ndarray]]:
-        """A batch for each step."""
-        return self._clips.batches(steps, batching, schedule.clip_length, schedule.config.seed)
-
-    def name(self, step: int, place: int, schedule: Schedule) -> str:
-        """The clip's first and last frames."""
-        return self._clips.name(place, schedule.clip_length(step), schedule.config.seed)
 
     def labels_digest(self) -> str:
         """It changes when the training labels do."""

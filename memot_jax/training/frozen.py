@@ -1,13 +1,12 @@
 """The feed of a MeMOT on a frozen DETR. The detector runs once on each frame and view, and never in a step."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from PIL import Image
 
 from data_pipelines import splits
-from data_pipelines.batching import Batching
 from data_pipelines.cached import CachedClips, CachedVideo, CachedVideos
 from data_pipelines.config import DataConfig
 from data_pipelines.errors import InputError
@@ -19,13 +18,13 @@ from memot_jax.models.protocol import Model
 from memot_jax.terminal import console, progress_bar
 from memot_jax.tracking.detector import Detector, scaled_size
 from memot_jax.tracking.inputs import Sight
-from memot_jax.training.schedule import Schedule
+from memot_jax.training.sampled import SampledFeed
 from memot_jax.training.validation import validate_on_images
 from memot_jax.weights.hub import UnavailableError
 from memot_jax.weights.trained import TrainedModel
 
 
-class FrozenFeed:
+class FrozenFeed(SampledFeed):
     """Clips of DETR's outputs."""
 
     def __init__(self, model: Model, config: DataConfig, validate: bool) -> None:
@@ -52,16 +51,6 @@ class FrozenFeed:
     def validates_on_training_frames(self) -> bool:
         """Whether the two share a frame."""
         return splits.share_a_frame(self._training, self._validation)
-
-    def batches(
-        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
-    ) -> Iterable[Mapping[str, np.ndarray]]:
-        """A batch for each step."""
-        return self._clips.batches(steps, batching, schedule.clip_length, schedule.config.seed)
-
-    def name(self, step: int, place: int, schedule: Schedule) -> str:
-        """The clip's first and last frames."""
-        return self._clips.name(place, schedule.clip_length(step), schedule.config.seed)
 
     def labels_digest(self) -> str:
         """It changes when the training labels do."""
