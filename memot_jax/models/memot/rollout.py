@@ -1,4 +1,4 @@
-"""Training on a clip: the tracker runs frame by frame, with the labels deciding births and sightings."""
+"""Training on a clip: the tracker runs frame by frame, and the labels decide births and, by default, sightings."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def _track(
     labels: Labels,
     key: Array,
 ) -> tuple[Carry, FrameRecord]:
-    """One frame: forget a few tracks, decode, take the loss, and remember what the labels say was there."""
+    """One frame: forget a few tracks, decode, take the loss, and remember who was born and seen."""
     drop_key, box_key, false_key = jax.random.split(key, 3)
     doomed = (objects == NOTHING) & ~(config.loss.own_sightings & memory.seen[:, 0])
     drop_rate = jnp.where(doomed, _FALSE_TRACK_DROP_RATE, config.loss.drop_rate)
