@@ -96,9 +96,9 @@ class TableFile:
         return f"{self.path}, row {self.lines[row]}"
 
 
-def read_table(path: Path, last_frame: int | None = None, detections: bool = False) -> Table:
-    """`TableFile.read`'s table."""
-    return TableFile.read(path, last_frame, detections).noted()
+def read_table(path: Path, last_frame: int | None = None) -> Table:
+    """The table of a file of labels or results."""
+    return TableFile.read(path, last_frame).noted()
 
 
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:

@@ -14,8 +14,11 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import supervision
+import trackers
 
 import memot_jax
 from data_pipelines.boxes.config import BoxDataConfig
@@ -30,7 +33,13 @@ from memot_jax.tracking.video import track_source, tracker_for
 from memot_jax.training.detecting import detect
 from memot_jax.weights.trained import TrainedModel
 
-PEERS = {"SORT": "SORT", "ByteTrack": "ByteTrack", "OC-SORT": "OCSORT", "BoT-SORT": "BoTSORT", "C-BIoU": "CBIoU"}
+PEERS: dict[str, Callable[..., Any]] = {
+    "SORT": trackers.SORTTracker,
+    "ByteTrack": trackers.ByteTrackTracker,
+    "OC-SORT": trackers.OCSORTTracker,
+    "BoT-SORT": functools.partial(trackers.BoTSORTTracker, enable_cmc=False),
+    "C-BIoU": trackers.CBIoUTracker,
+}
 _CELL = "{HOTA:.1f} / {IDF1:.1f} / {IDSW:.0f}"
 
 
@@ -126,11 +135,7 @@ def ours(model: str, use_features: bool, fps: float) -> Update:
 
 def peer(name: str, fps: float) -> Update:
     """One of roboflow's trackers."""
-    import supervision
-    import trackers
-
-    options = {"enable_cmc": False} if name == "BoT-SORT" else {}
-    tracker = getattr(trackers, f"{PEERS[name]}Tracker")(frame_rate=fps, **options)
+    tracker = PEERS[name](frame_rate=fps)
 
     def update(boxes: np.ndarray, scores: np.ndarray, _: np.ndarray | None) -> memot_jax.Tracks:
         out = tracker.update(supervision.Detections(boxes, confidence=scores))

@@ -1,3 +1,3 @@
-"""The models that the commands and the Python interface use unless they are told otherwise."""
+"""The model that the commands and the Python interface use unless they are told otherwise."""
 
 DEFAULT_MODEL = "mmtt-plus"

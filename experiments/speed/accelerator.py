@@ -50,14 +50,16 @@ def models(_: Canvas) -> Iterator[Row]:
     """A tracked frame, and a clip's loss and gradient, against the CPU's. One layer of each kind, on a small canvas."""
     if jax.default_backend() == "cpu":
         return
-    canvas, cpu = (192, 256), jax.devices("cpu")[0]
-    wanted, params = None, workloads.random_params(workloads.memot(canvas, layers=1))
-    for form, device in [("xla", cpu), *((form, jax.devices()[0]) for form in _forms())]:
+    canvas = 192, 256
+    params = workloads.random_params(workloads.memot(canvas, layers=1))
+
+    def outcomes(form: Any, device: Any) -> dict[str, np.ndarray]:
         with jax.default_device(device), jax.default_matmul_precision("highest"):
-            got = workloads.outcomes(workloads.memot(canvas, form, layers=1), params)
-        if wanted is None:
-            wanted = got
-            continue
+            return workloads.outcomes(workloads.memot(canvas, form, layers=1), params)
+
+    wanted = outcomes("xla", jax.devices("cpu")[0])
+    for form in _forms():
+        got = outcomes(form, jax.devices()[0])
         errors = {name: np.linalg.norm(got[name] - x) / np.linalg.norm(x) for name, x in wanted.items()}
         figures = ", ".join(f"{error:.0e}" for error in errors.values())
         yield Row(f"MeMOT with {form}, against the CPU", ", ".join(errors), figures, f"{_AGREEMENT:.0e}")

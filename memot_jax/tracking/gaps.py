@@ -22,7 +22,8 @@ class _Waiting(NamedTuple):
     def merged(self) -> tuple[Frame, Tracks]:
         parts = zip(*(vars(tracks).values() for tracks in (self.tracks, *self.added)), strict=True)
         columns = [np.concatenate(part, dtype=part[0].dtype) for part in parts]
-        return self.frame, Tracks(*(column[columns[0].argsort()] for column in columns))
+        order = columns[0].argsort()
+        return self.frame, Tracks(*(column[order] for column in columns))
 
 
 def check_gap(seconds: float) -> None:

@@ -26,11 +26,9 @@ def validate_on_images(
 
     def track(video: Excerpt, images: Iterable[np.ndarray | Sight]) -> tuple[str, Table, Table]:
         tracker = Tracker(model)
-        results = as_table((n, tracker.update(image=image)) for n, image in zip(video.images, images, strict=True))
-        results = dataclasses.replace(
-            results, classes=label_numbers(tracker.class_names, video.sequence.class_names)[results.classes]
-        )
-        return video.sequence.name, video.labels, results
+        found = ((n, tracker.update(image=image)) for n, image in zip(video.images, images, strict=True))
+        numbers = label_numbers(tracker.class_names, video.sequence.class_names)
+        return video.sequence.name, video.labels, as_table(found, numbers)
 
     pictures = ((np.asarray(read_image(file)) for file in video.images.values()) for video in videos)
     return evaluate(map(track, videos, sights or pictures)).combined

@@ -44,10 +44,8 @@ class Part:
         """Track it with this model. Returns what `evaluate` takes."""
         tracker = Tracker(model, fps=self.tracker.fps, classes=self.tracker.wanted)
         self.file.seek(self.offset)
-        results = as_table((number, tracker.update(**pickle.load(self.file))) for number in self.frames)
-        if self.numbers is not None:
-            results = dataclasses.replace(results, classes=self.numbers[results.classes])
-        return self.name, self.labels, results
+        found = ((number, tracker.update(**pickle.load(self.file))) for number in self.frames)
+        return self.name, self.labels, as_table(found, self.numbers)
 
 
 def labelled_sources(root: Path, fps: float | None, detections: Path | None) -> list[tuple[Source, Table]]:

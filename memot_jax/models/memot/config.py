@@ -44,9 +44,7 @@ class MeMOTConfig:
     pointer: bool = False  # before each of those, a track picks the proposal that continues it
     birth_threshold: float = 0.5  # on o * u; raising it gives fewer false tracks, and later births
     track_threshold: float = 0.5  # on a track's o; raising it reports more frames as hidden
-    duplicate_iou: float = (
-        1.0  # an entry that overlaps a surer one by more counts as hidden; the paper has no such rule
-    )
+    duplicate_iou: float = 1.0  # an entry that overlaps a surer one by more counts as hidden; not in the paper
     rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit
     loss: LossConfig = dataclasses.field(default_factory=LossConfig)
 

@@ -99,9 +99,8 @@ def distinct(memory: Memory, decoded: Decoded, present: Bool[Array, " E"], most_
     q, boxes = decoded.proposals, decoded.predictions.boxes[-1]
     present = present.at[q:].set(present[q:] & memory.alive)
     rank = decoded.scores.at[q:].add(1 + _SENIORITY * memory.seen[:, 0])
-    return present & ~(present & (rank > rank[:, None]) & (iou(boxes[:, None], boxes) > most_iou + _ROUNDING)).any(
-        axis=1
-    )
+    copies = iou(boxes[:, None], boxes) > most_iou + _ROUNDING
+    return present & ~(present & (rank > rank[:, None]) & copies).any(axis=1)
 
 
 def remember(
