@@ -1,10 +1,12 @@
-# Every target first sets up its own virtual environment, so Python 3.11 or newer and make are all it takes.
-PYTHON ?= python3
-VENV ?= .venv
-KERNEL_PYTHON ?= python3.12
+# Every target sets up its own virtual environment first, with the Python that .python-version names.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $$(.ci/find-python $(VERSION))
+# A .venv that holds another version of Python is left alone.
+VENV ?= $(if $(wildcard .venv),$(if $(wildcard .venv/bin/python$(VERSION)),.venv,.venv-$(VERSION)),.venv)
+VENV := $(VENV)
+BIN := $(VENV)/bin
 DATA ?= data
 DEMO ?= runs/demo
-BIN := $(VENV)/bin
 
 .PHONY: demo test lint test-install test-real test-parity test-kernel test-processes test-browser speed
 
@@ -38,30 +40,30 @@ test-real: $(VENV)/installed-dev
 test-parity: $(VENV)-parity/installed
 	$(VENV)-parity/bin/pytest -m torch tests/weights
 
-test-kernel: $(VENV)-kernel/installed
-	$(VENV)-kernel/bin/python -m pytest -m kernel tests/ops/test_kernel.py
-	$(VENV)-kernel/bin/python -m experiments.speed.accelerator --stage check
+test-kernel: $(VENV)/installed-dev $(VENV)-accelerator/installed
+	$(BIN)/pytest -m kernel tests/ops/test_kernel.py
+	$(VENV)-accelerator/bin/python -m experiments.speed.accelerator --stage check
 
 speed: $(VENV)-parity/installed
 	$(VENV)-parity/bin/pip install --quiet -r experiments/speed/requirements.txt
 	$(VENV)-parity/bin/python -m experiments.speed $(DATA)
 
 $(VENV)/installed: pyproject.toml requirements.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -r requirements.txt -e .
+	@python=$(PYTHON) && "$$python" -m venv $(VENV)
+	$(BIN)/pip install --quiet -r requirements.txt -e ".[train]"
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	touch $@
 
-$(VENV)-parity/installed: pyproject.toml tests/weights/requirements.txt
-	$(PYTHON) -m venv $(VENV)-parity
-	$(VENV)-parity/bin/pip install --quiet -r tests/weights/requirements.txt -e .
+$(VENV)-parity/installed: pyproject.toml requirements.txt tests/weights/requirements.txt
+	@python=$(PYTHON) && "$$python" -m venv --clear $(VENV)-parity
+	$(VENV)-parity/bin/pip install --quiet -r tests/weights/requirements.txt -e ".[train]"
 	touch $@
 
-# As bare as an accelerator's image.
-$(VENV)-kernel/installed: requirements.txt
-	$(KERNEL_PYTHON) -m venv $(VENV)-kernel
-	$(VENV)-kernel/bin/pip install --quiet -c requirements.txt jax flax optax pytest
+# Accelerator images lag behind: this is the oldest that the accelerator check must run on.
+$(VENV)-accelerator/installed:
+	@python=$$(.ci/find-python 3.12) && "$$python" -m venv --clear $(VENV)-accelerator
+	$(VENV)-accelerator/bin/pip install --quiet jax==0.11.2 flax optax
 	touch $@

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import grain
 import numpy as np
@@ -13,10 +13,9 @@ from data_pipelines.config import DataConfig
 from data_pipelines.footage import Footage, Videos
 
 Clip = dict[str, np.ndarray]
-V = TypeVar("V", bound=Videos)
 
 
-class Sampler(abc.ABC, Generic[V]):
+class Sampler[V: Videos](abc.ABC):
     """One clip for every frame of some data sets, so that each set is drawn in proportion to its size."""
 
     def __init__(self, sources: Sequence[V], config: DataConfig) -> None:

@@ -7,10 +7,8 @@ import sys
 import threading
 from collections.abc import Generator
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
-
-T = TypeVar("T")
 
 _REAL_TIME = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "udp", "srt"}
 _BACKLOG = 8  # frames
@@ -47,7 +45,7 @@ class Stream:
         return cls(text, f"{url.scheme}://{url.netloc}{url.path}", name, url.scheme in _REAL_TIME)
 
 
-def keep_up(items: Generator[T]) -> Generator[T]:
+def keep_up[T](items: Generator[T]) -> Generator[T]:
     """Draw items on another thread as they come. A reader that falls behind misses the oldest."""
     backlog: collections.deque[T] = collections.deque(maxlen=_BACKLOG)
     ending: list[Any] = []  # an error, or None

@@ -107,7 +107,7 @@ def _open(origin: Path | Stream) -> av.container.InputContainer:
             options = {"rtsp_flags": "prefer_tcp"} | ({"framerate": "30"} if origin.format == "avfoundation" else {})
             container = av.open(origin.address, format=origin.format, options=options, timeout=_PATIENCE)
         else:
-            container = av.open(str(origin.absolute()), metadata_errors="replace")
+            container = av.open(origin)
     except av.FFmpegError as error:
         # Not from the error, which would show a stream's password.
         raise InputError(f"{origin}: not a readable video ({_cause(error)})") from None

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from memot_jax.weights.loading import load
 
 __all__ = ["Cameras", "InputError", "InputWarning", "Tracker", "Tracks", "load", "ops", "track_video"]
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 _HOMES = {
     "Cameras": "memot_jax.tracking.cameras",

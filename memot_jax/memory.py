@@ -24,21 +24,21 @@ class Memory:
 
     states: PyTree  # leaves [N, T, ...]; zero where not seen
     seen: Bool[Array, "N T"]  # False where the object was hidden or not yet born
-    notes: PyTree  # leaves [N, ...]: what the model keeps once for each track
-    ids: Int[Array, " N"]  # from 1, never reused; 0 until `name` gives one; meaningless in a free slot
-    births: Int[Array, ""]  # the last id given out
+    track_state: PyTree  # leaves [N, ...]: what the model keeps once for each track
+    ids: Int[Array, " N"]  # from 1, never reused; 0 until `confirm` gives one; meaningless in a free slot
+    last_id: Int[Array, ""]  # the last id given out
     evictions: Int[Array, ""]  # tracks pushed out, or turned away, because every slot was taken
     scene: PyTree = None  # what the model keeps once for the whole video
 
     @classmethod
-    def empty(cls, capacity: int, length: int, state: PyTree, note: PyTree, scene: PyTree = None) -> Memory:
-        """A memory with no tracks, for states and notes shaped like the examples given."""
+    def empty(cls, capacity: int, length: int, state: PyTree, track_state: PyTree, scene: PyTree = None) -> Memory:
+        """A memory with no tracks, for states and track_state shaped like the examples given."""
         return cls(
             states=jax.tree.map(lambda x: jnp.zeros((capacity, length, *x.shape), x.dtype), state),
             seen=jnp.zeros((capacity, length), bool),
-            notes=jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), note),
+            track_state=jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), track_state),
             ids=jnp.zeros(capacity, jnp.int32),
-            births=jnp.zeros((), jnp.int32),
+            last_id=jnp.zeros((), jnp.int32),
             evictions=jnp.zeros((), jnp.int32),
             scene=scene,
         )
@@ -91,12 +91,12 @@ class Memory:
             self, states=jax.tree.map(lambda x: _where(slots, 0, x), self.states), seen=self.seen & ~slots[:, None]
         )
 
-    def admit(
+    def start_tracks(
         self,
         wanted: Bool[Array, " C"],
         rank: Float[Array, " C"],
         states: PyTree,
-        notes: PyTree,
+        track_state: PyTree,
         absence: Float[Array, " N"] | None = None,
     ) -> tuple[Memory, Int[Array, " N"]]:
         """Start a track, as yet with no id, for each wanted candidate, highest `rank` first, in the frame just pushed.
@@ -120,17 +120,17 @@ class Memory:
             self,
             states=jax.tree.map(start, cleared.states, states),
             seen=start(cleared.seen, wanted),
-            notes=jax.tree.map(lambda old, new: _where(born, new[source], old), self.notes, notes),
+            track_state=jax.tree.map(lambda old, new: _where(born, new[source], old), self.track_state, track_state),
             ids=jnp.where(born, 0, self.ids),
             evictions=self.evictions + wanted.sum() - (born & ~self.alive).sum(),
         )
         return memory, jnp.where(born, source, -1)
 
-    def name(self, slots: Bool[Array, " N"]) -> Memory:
+    def confirm(self, slots: Bool[Array, " N"]) -> Memory:
         """Give the next ids to those of these tracks that have none."""
         new = slots & (self.ids == 0)
-        ids = jnp.where(new, self.births + jnp.cumsum(new), self.ids)
-        return dataclasses.replace(self, ids=ids, births=self.births + new.sum())
+        ids = jnp.where(new, self.last_id + jnp.cumsum(new), self.ids)
+        return dataclasses.replace(self, ids=ids, last_id=self.last_id + new.sum())
 
 
 def choose(slots: Bool[Array, " N"], a: PyTree, b: PyTree) -> PyTree:

@@ -3,14 +3,12 @@
 import dataclasses
 import typing
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from data_pipelines.errors import InputError
 
-T = TypeVar("T")
 
-
-def build(kind: type[T], value: Any, path: str) -> T:
+def build[T](kind: type[T], value: Any, path: str) -> T:
     """`value` as a `kind`, checked all the way down. `path` names it in errors."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     built: Any = value

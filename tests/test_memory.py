@@ -13,8 +13,8 @@ def empty(capacity, length):
 def admit(memory, *states):
     """Each state is its own rank and note too."""
     states = jnp.array(states, float)
-    memory = memory.admit(jnp.ones(len(states), bool), states, states, states)[0]
-    return memory.name(memory.alive)
+    memory = memory.start_tracks(jnp.ones(len(states), bool), states, states, states)[0]
+    return memory.confirm(memory.alive)
 
 
 def push(memory, *states):
@@ -43,13 +43,13 @@ def test_when_full_the_longest_unseen_gives_way_and_leaves_nothing_behind():
     memory = admit(push(push(admit(empty(3, 4), 3, 2, 1), 4, 0, 5), 6, 0, 0), 9)
     assert memory.ids.tolist() == [1, 4, 3]
     assert memory.states[1].tolist() == [9, 0, 0, 0]
-    assert (memory.notes[1], memory.evictions) == (9, 1)
+    assert (memory.track_state[1], memory.evictions) == (9, 1)
 
 
 def test_a_visible_track_never_gives_way_and_the_weakest_candidate_is_turned_away():
     memory = admit(push(admit(empty(2, 2), 1), 2, 0), 5, 8)
     assert memory.states[:, 0].tolist() == [2, 8]
-    assert (memory.births, memory.evictions) == (2, 1)
+    assert (memory.last_id, memory.evictions) == (2, 1)
 
 
 def test_a_track_that_skips_its_unseen_frames_holds_its_last_sightings():
@@ -59,14 +59,20 @@ def test_a_track_that_skips_its_unseen_frames_holds_its_last_sightings():
 
 def test_ids_go_to_tracks_in_the_order_in_which_they_are_named_and_only_once():
     ones = jnp.ones(3)
-    memory = empty(3, 2).admit(ones > 0, ones, ones, ones)[0]
-    assert memory.name(jnp.array([False, False, True])).name(jnp.array([True, False, True])).ids.tolist() == [2, 0, 1]
+    memory = empty(3, 2).start_tracks(ones > 0, ones, ones, ones)[0]
+    assert memory.confirm(jnp.array([False, False, True])).confirm(jnp.array([True, False, True])).ids.tolist() == [
+        2,
+        0,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_histories_match_a_dictionary_of_lists(seed):
     rng, capacity, length = np.random.default_rng(seed), 16, 4
-    step = jax.jit(lambda memory, states, seen, wanted, new: memory.push(states, seen).admit(wanted, new, new, new)[0])
+    step = jax.jit(
+        lambda memory, states, seen, wanted, new: memory.push(states, seen).start_tracks(wanted, new, new, new)[0]
+    )
     memory, tracks, births = empty(capacity, length), {}, 0
     for _ in range(60):
         states, new = 1 + rng.random(capacity, np.float32), 1 + rng.random(3, np.float32)
@@ -79,6 +85,6 @@ def test_random_histories_match_a_dictionary_of_lists(seed):
             births += 1
             tracks[births] = [state] + [0] * (length - 1)
         memory = step(memory, states, seen, wanted, new)
-        memory = memory.name(memory.alive)
+        memory = memory.confirm(memory.alive)
         assert {int(memory.ids[s]): memory.states[s].tolist() for s in np.flatnonzero(memory.alive)} == tracks
     assert births > capacity

@@ -34,7 +34,7 @@ Canvas = tuple[int, int]
 def check(canvas: Canvas) -> Iterator[Row]:
     """Each form against float64, and the kernel against XLA at full size."""
     yield Row("Device", jax.devices()[0].device_kind, f"jax {jax.__version__}")
-    interpreter = ["interpreter"] if jax.__version_info__ >= (0, 11) and jax.default_backend() == "cpu" else []
+    interpreter = ["interpreter"] if jax.default_backend() == "cpu" else []
     forms: Any = ["xla", "pallas"] if _has_kernel() else ["xla", *interpreter]
     inputs = reference.awkward_inputs(*((2, 203, 8, 32, 4) if _has_kernel() else (1, 19, 2, 32, 1)))
     for form, precision in itertools.product(forms, _PRECISIONS):

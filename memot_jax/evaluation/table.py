@@ -42,7 +42,7 @@ def format_table(report: Report, class_names: Sequence[str] = ()) -> str:
     lines = []
     for name, cells in rows:
         *above, last = textwrap.wrap(name, name_width) or [""]
-        lines += [*above, last.ljust(name_width) + "".join(map(str.rjust, cells, widths))]
+        lines += [*above, last.ljust(name_width) + "".join(map(str.rjust, cells, widths, strict=False))]
     rule = "-" * len(lines[0])
     return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1], *(f"Rule: {text}" for text in report.rules)])
 

@@ -41,7 +41,7 @@ def interpolated(frames: Iterable[tuple[Frame, Tracks]], seconds: float) -> Gene
                 yield waiting.popleft().merged()
             _fill(list(waiting), frame, tracks)
             waiting.append(_Waiting(frame, tracks, []))
-    except (InputError, KeyboardInterrupt):
+    except InputError, KeyboardInterrupt:
         yield from (each.merged() for each in waiting)
         raise
     yield from (each.merged() for each in waiting)

@@ -4,15 +4,12 @@ import collections
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
+from typing import Any
 
 _DEPTH = 4  # frames that may wait at either end
 
 
-def ahead(items: Iterable[A], prepare: Callable[[A], B], threads: int) -> Iterator[tuple[A, B]]:
+def ahead[A, B](items: Iterable[A], prepare: Callable[[A], B], threads: int) -> Iterator[tuple[A, B]]:
     """Each item, in order, with what `prepare` makes of it. An error is raised in its item's turn."""
     source = iter(items)
 

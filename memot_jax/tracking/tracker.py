@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,8 +30,6 @@ from memot_jax.weights.trained import TrainedModel
 
 if TYPE_CHECKING:
     from memot_jax.tracking.detector import Detector
-
-SupervisionDetections = TypeVar("SupervisionDetections")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +124,7 @@ class Tracker:
     ) -> Tracks: ...
 
     @overload
-    def update(
+    def update[SupervisionDetections](
         self,
         boxes: SupervisionDetections,
         scores: Any = None,

@@ -106,5 +106,5 @@ def _parse(text: str, like: Any) -> Any:
         return tuple(_parse(item, like[0] if like else "") for item in items if item)
     try:
         return ast.literal_eval(text.capitalize())
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text

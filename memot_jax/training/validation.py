@@ -31,7 +31,7 @@ def validate_on_images(
         return video.sequence.name, video.labels, as_table(found, numbers)
 
     pictures = ((np.asarray(read_image(file)) for file in video.images.values()) for video in videos)
-    return evaluate(map(track, videos, sights or pictures)).combined
+    return evaluate(map(track, videos, sights or pictures, strict=False)).combined
 
 
 def validate_on_boxes(model: TrainedModel, recordings: Iterable[Recording]) -> Scores | None:

@@ -38,7 +38,7 @@ def test_given_the_same_births_and_ends_the_scan_and_the_online_step_agree():
         outputs.append(out)
     out = jax.tree.map(lambda *parts: np.stack(parts), *outputs)
     assert out.visible.sum(axis=1).tolist() == [Q, Q, 0, Q, Q, 0, 0, 0, Q, Q]
-    assert state.births == 2 * Q
+    assert state.last_id == 2 * Q
 
     corner, size = out.boxes[..., :2], out.boxes[..., 2:] - out.boxes[..., :2]
     clip = tiny.clip(np.where(out.visible, out.ids, -1)) | {"images": images}
@@ -55,7 +55,7 @@ def test_in_training_an_object_keeps_its_slot_while_hidden_and_is_born_again_onc
     memory, records = scan(tiny.clip([[5], [-1], [-1], [5], [-1], [-1], [-1], [5]]))
     assert records.objects[:, 0].tolist() == [5, 5, 5, 5, 5, 5, -1, 5]
     assert records.present[:, :Q].sum(axis=1).tolist() == [1, 0, 0, 0, 0, 0, 0, 1]
-    assert memory.births == 2
+    assert memory.last_id == 2
 
 
 def test_a_dropped_track_is_born_again_and_false_tracks_follow_nothing():
@@ -72,7 +72,7 @@ def test_box_noise_reaches_the_decoder_but_does_not_pile_up_in_a_hidden_tracks_m
         scan(clip, loss=dataclasses.replace(tiny.NO_NOISE, box_noise=s)) for s in (0, 0.5)
     )
     assert abs(after.tracking["objectness"][1] - before.tracking["objectness"][1]) > 1e-4
-    np.testing.assert_allclose(shaken.notes.box[0], calm.notes.box[0], atol=1e-5)
+    np.testing.assert_allclose(shaken.track_state.box[0], calm.track_state.box[0], atol=1e-5)
 
 
 def test_in_training_a_full_memory_gives_a_hidden_objects_slot_to_a_new_one_and_none_to_false_tracks():
@@ -96,7 +96,7 @@ def test_online_a_full_memory_keeps_its_visible_tracks_and_counts_what_it_turns_
 def test_online_a_frame_with_nothing_in_it_reports_nothing_and_spends_no_id():
     state, out = online(np.zeros((2, 32, 48, 3), np.uint8), birth_threshold=NEVER)
     assert not out.visible.any()
-    assert (state.births, state.alive.sum()) == (0, 0)
+    assert (state.last_id, state.alive.sum()) == (0, 0)
     assert all(np.isfinite(x).all() for x in jax.tree.leaves((state, out)))
 
 
@@ -104,11 +104,11 @@ def test_a_hidden_track_keeps_its_last_box_while_its_dmat_moves_on():
     images = tiny.clip([[0]] * 2)["images"]
     born, _ = online(images[:1], birth_threshold=ALWAYS)
     hidden, out = online(images[1:], born, birth_threshold=NEVER, track_threshold=NEVER)
-    assert (born.notes.dmat[:Q] == tiny.params()["first_dmat"]).all()
+    assert (born.track_state.dmat[:Q] == tiny.params()["first_dmat"]).all()
     assert not out.visible.any()
     assert hidden.alive.sum() == Q
-    assert (hidden.notes.box == born.notes.box).all()
-    assert len(np.unique(hidden.notes.dmat[:Q], axis=0)) == Q
+    assert (hidden.track_state.box == born.track_state.box).all()
+    assert len(np.unique(hidden.track_state.dmat[:Q], axis=0)) == Q
 
 
 def test_cameras_stepped_as_a_batch_do_not_see_each_other():

@@ -58,8 +58,8 @@ def test_each_variant_reads_its_long_term_window_and_no_further(changes, reads_d
     ages = np.arange(5)[:, None]
     assert differs(states=np.where(ages == 2, other.states, memory.states))
     assert not differs(states=np.where(ages > 2, other.states, memory.states))
-    assert differs(notes=other.notes) == reads_dmat
-    assert (dmat != memory.notes.dmat).any() == moves_dmat
+    assert differs(track_state=other.track_state) == reads_dmat
+    assert (dmat != memory.track_state.dmat).any() == moves_dmat
 
 
 def test_a_track_is_kept_past_its_window_and_one_confidence_has_no_uniqueness_to_learn():
@@ -67,7 +67,7 @@ def test_a_track_is_kept_past_its_window_and_one_confidence_has_no_uniqueness_to
     params, clip = tiny.params(model=model), tiny.clip([[7]] + [[-1]] * 4 + [[7]])
     assert "uniqueness_head" not in params["memory_decoder"]
     memory, records = jax.jit(roll_out, static_argnums=0)(model.config, params, clip, jax.random.key(0))
-    assert (memory.births, records.objects[:, 0].tolist()) == (1, [7] * 6)
+    assert (memory.last_id, records.objects[:, 0].tolist()) == (1, [7] * 6)
     assert records.tracking["uniqueness"].max() < 1e-9
 
 

@@ -97,7 +97,7 @@ class MeMOT:
         return state, Outputs(
             visible=state.seen[:, 0],
             ids=state.ids,
-            boxes=to_corners(state.notes.box),
+            boxes=to_corners(state.track_state.box),
             scores=scores[entry],
             classes=decoded.predictions.objectness[-1].argmax(axis=-1)[entry],
             rows=jnp.full(state.capacity, -1),

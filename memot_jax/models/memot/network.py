@@ -74,12 +74,12 @@ class Network(nn.Module):
 
     def recall(self, memory: Memory) -> tuple[Float[Array, "N D"], Float[Array, "N D"]]:
         """Each track's embedding, and its next DMAT."""
-        return self.memory_encoder(memory.recent(self.config.long_term), memory.notes.dmat)
+        return self.memory_encoder(memory.recent(self.config.long_term), memory.track_state.dmat)
 
     def decode(self, hypotheses: Hypotheses, memory: Memory) -> Decoded:
         """The part that depends on the past."""
         embeddings, dmat = self.recall(memory)
-        tracks = TrackQueries(embeddings, memory.notes.box, memory.unseen_for.astype(jnp.float32), memory.alive)
+        tracks = TrackQueries(embeddings, memory.track_state.box, memory.unseen_for.astype(jnp.float32), memory.alive)
         embeddings, predictions = self.memory_decoder(hypotheses, tracks)
         dmat = jnp.concatenate([jnp.broadcast_to(self.first_dmat, hypotheses.embeddings.shape), dmat])
         return Decoded(embeddings, predictions, dmat, proposals=len(hypotheses.embeddings))
@@ -114,7 +114,7 @@ def remember(
     """
     q = decoded.proposals
     boxes, seen = jax.lax.stop_gradient(decoded.predictions.boxes[-1]), present[q:] & memory.alive
-    notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.notes.box), dmat=decoded.dmat[q:])
-    memory = dataclasses.replace(memory.push(decoded.embeddings[q:], seen), notes=notes)
-    memory, source = memory.admit(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
-    return memory.name(source >= 0), jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))
+    notes = Notes(box=jnp.where(seen[:, None], boxes[q:], memory.track_state.box), dmat=decoded.dmat[q:])
+    memory = dataclasses.replace(memory.push(decoded.embeddings[q:], seen), track_state=notes)
+    memory, source = memory.start_tracks(present[:q], rank, decoded.embeddings[:q], Notes(boxes[:q], decoded.dmat[:q]))
+    return memory.confirm(source >= 0), jnp.where(source >= 0, source, q + jnp.arange(memory.capacity))

@@ -123,8 +123,8 @@ def _match(logits: Array, boxes: Array, labels: Labels, config: LossConfig) -> I
 
 def _shake_boxes(memory: Memory, spread: float, key: Array) -> Memory:
     """Misplace the tracks' references. On little data, a track can otherwise learn to coast, and then drift."""
-    box = apply_offsets(memory.notes.box, spread * jax.random.normal(key, memory.notes.box.shape))
-    return dataclasses.replace(memory, notes=dataclasses.replace(memory.notes, box=box))
+    box = apply_offsets(memory.track_state.box, spread * jax.random.normal(key, memory.track_state.box.shape))
+    return dataclasses.replace(memory, track_state=dataclasses.replace(memory.track_state, box=box))
 
 
 def _false_tracks(scores: Array, rows: Array, room: Array, rate: float, key: Array) -> Bool[Array, " Q"]:

@@ -71,8 +71,8 @@ class MMTT(BoxModel):
             state.end((state.unseen_for > c.keep) | (~matched & (state.ids == 0))), scene=picture
         )
         wanted = unclaimed(found, rows) & (found.scores >= c.birth_threshold)
-        state, source = state.admit(wanted, found.scores, sightings, found.classes)
+        state, source = state.start_tracks(wanted, found.scores, sightings, found.classes)
         visible, rows = jnp.where(source >= 0, first_frame, matched), jnp.where(source >= 0, source, rows)
-        state = state.name(visible)
-        state = dataclasses.replace(state, notes=usual_class(state.states.kind, state.seen, state.notes))
-        return state, Outputs(visible, state.ids, corners[rows], found.scores[rows], state.notes, rows)
+        state = state.confirm(visible)
+        state = dataclasses.replace(state, track_state=usual_class(state.states.kind, state.seen, state.track_state))
+        return state, Outputs(visible, state.ids, corners[rows], found.scores[rows], state.track_state, rows)

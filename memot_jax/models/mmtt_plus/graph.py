@@ -88,7 +88,7 @@ def build_graph(
 
     `scores` are in 0..1, `overlaps` are `crowding`'s, and `found.features` have unit length.
     """
-    notes, scene, alive, last = memory.notes, memory.scene, memory.alive, last_boxes(memory)
+    notes, scene, alive, last = memory.track_state, memory.scene, memory.alive, last_boxes(memory)
     lines, gap = notes.trends, notes.lost + elapsed
     unit = jnp.concatenate([last[:, 2:], jnp.ones_like(last[:, 2:])], axis=1)[:, None]
     slope, lag, ahead = lines.slope, lines.lag[..., None], gap[:, None, None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
     from memot_jax.models.protocol import Params
 
-T = TypeVar("T", Graph, Targets)
 _WEIGHTS = {
     "link": 1.0,
     "continuation": 0.5,
@@ -66,5 +65,5 @@ def lesson_loss(config: MMTTPlusConfig, params: Params, pack: Mapping[str, Array
     return jnp.asarray(sum(_WEIGHTS[name] * part for name, part in parts.items())), parts
 
 
-def _fields(kind: type[T], pack: Mapping[str, Array]) -> T:
+def _fields[T: (Graph, Targets)](kind: type[T], pack: Mapping[str, Array]) -> T:
     return kind(**{field.name: pack[field.name] for field in dataclasses.fields(kind)})

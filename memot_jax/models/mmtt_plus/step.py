@@ -45,10 +45,10 @@ def advance(
 ) -> tuple[Memory, Outputs, Trace]:
     """Track one frame."""
     scene, elapsed = memory.scene.tick(jnp.asarray(inputs["elapsed"], jnp.float32))
-    found = Detections.of(inputs, memory.notes.appearance.shape[1])
+    found = Detections.of(inputs, memory.track_state.appearance.shape[1])
     found = dataclasses.replace(found, features=unit_length(found.features))
     scene, scores = scene.meet(found, elapsed)
-    overdue = memory.notes.lost + elapsed > config.max_lost_seconds
+    overdue = memory.track_state.lost + elapsed > config.max_lost_seconds
     memory = dataclasses.replace(memory, scene=scene).end(overdue)
     overlaps, last, slots = crowding(found, scores), last_boxes(memory), jnp.arange(memory.capacity)
     graph, likeness = build_graph(memory, found, scores, overlaps, elapsed, config.candidates)
@@ -68,22 +68,22 @@ def advance(
         trust = jnp.stack([scores[rows], sureness, overlaps[rows, 0], gap], axis=1)
         return Sighting(found.boxes[rows], trust, found.classes[rows])
 
-    gap = memory.notes.lost + elapsed
+    gap = memory.track_state.lost + elapsed
     seen, new = sighting(rows, sureness, gap), sighting(slice(None), promise, jnp.zeros_like(scores))
-    waiting = dataclasses.replace(memory.notes, lost=gap)
-    notes = choose(matched, memory.notes.add(seen, found.features[rows], scene.camera), waiting)
+    waiting = dataclasses.replace(memory.track_state, lost=gap)
+    notes = choose(matched, memory.track_state.add(seen, found.features[rows], scene.camera), waiting)
     survival = jax.nn.sigmoid(verdict.survival)
     least = jnp.where(memory.ids > 0, config.end_threshold * (gap > config.min_lost_seconds), _TENTATIVE_END)
     hopeless = survival < least
     first_frame = ~memory.scene.started
     memory = memory.push(seen, matched, skip_unseen=True).end(hopeless & ~matched)
     notes = dataclasses.replace(notes, kind=usual_class(memory.states.kind, memory.seen, notes.kind))
-    memory = dataclasses.replace(memory, notes=notes, scene=scene)
+    memory = dataclasses.replace(memory, track_state=notes, scene=scene)
 
     wanted = unclaimed(found, rows) & (promise >= config.birth_threshold)
     # In the order of the rows while all fit, so that rounding cannot change who gets which id.
     rank = jnp.where(wanted.sum() <= (~memory.alive).sum(), -jnp.arange(len(wanted)), promise)
-    memory, source = memory.admit(wanted, rank, new, Notes.start(new, found.features, scene.camera), notes.lost)
+    memory, source = memory.start_tracks(wanted, rank, new, Notes.start(new, found.features, scene.camera), notes.lost)
 
     # A track gets its id at its second sighting at the earliest, so that a one-frame false alarm gets none.
     born = source >= 0
@@ -92,13 +92,13 @@ def advance(
     proven = jnp.where(born, first_frame, matched & (survival >= config.naming_threshold))
     proven = (memory.ids > 0) | (proven & (scores[rows] >= config.naming_score))
     visible = memory.alive & proven & (quality >= config.report_threshold)
-    memory = memory.name(visible)
+    memory = memory.confirm(visible)
     outputs = Outputs(
         visible=visible,
         ids=memory.ids,
         boxes=to_corners(choose(born, found.boxes[source], apply_offsets(last, verdict.offsets))),
         scores=quality,
-        classes=memory.notes.kind,
+        classes=memory.track_state.kind,
         rows=rows,
     )
     return memory, outputs, Trace(graph, last, scored.links[-1], choice, source)
@@ -117,7 +117,7 @@ def _learn(
     """The scene, after what this frame's links tell of the camera and the detector."""
     scene, slots = memory.scene, jnp.arange(memory.capacity)
     step, alike = graph.offsets[slots, choice], likeness[slots, choice]
-    recent = graph.alive & (memory.notes.lost == 0) & (memory.ids > 0)
+    recent = graph.alive & (memory.track_state.lost == 0) & (memory.ids > 0)
     steady = sureness * recent
 
     # Small boxes are far away, and so show the camera's motion better than their own.

@@ -28,14 +28,11 @@ _SUM_BLOCK = 16  # queries
 _DOT_BLOCK = 64  # queries: the height of the register layout in which a row can be summed within one warp
 _IN_FLIGHT = 8  # rows that are asked for before any is stored, as each store waits at a barrier
 _SKEW = 8  # spare columns in shared memory, which put successive rows on different banks
-_WHOLE = [()] if jax.__version_info__ < (0, 11) else []  # `plgpu.load` takes an index only there
 
 
 def form(interpret: bool) -> Packed:
     """The kernels, for a GPU or for the interpreter."""
-    if interpret and not hasattr(plgpu, "InterpretGPUParams"):
-        raise ValueError("Pallas's GPU interpreter needs jax 0.11 or newer")
-    launch = functools.partial(_launch, vars(plgpu)["InterpretGPUParams"]() if interpret else None)
+    launch = functools.partial(_launch, plgpu.InterpretGPUParams() if interpret else None)
     return Packed(functools.partial(_sums, launch), functools.partial(_dots, launch))
 
 
@@ -90,7 +87,7 @@ def _dots(
             # Read back with the queries across the threads, so that all 64 are summed at once.
             for corner in range(4):
                 columns = products.at[:, pl.ds(corner * width // 4, width // 4)]
-                tile = plgpu.load(columns, *_WHOLE, layout=plgpu.Layout.WGMMA, optimized=False)
+                tile = plgpu.load(columns, layout=plgpu.Layout.WGMMA, optimized=False)
                 out[head, k, corner, pl.ds(first, _DOT_BLOCK)] = tile.sum(axis=1)
 
     blocks, scratch = pl.cdiv(queries, _DOT_BLOCK), [plgpu.SMEM((_DOT_BLOCK, width + _SKEW), jnp.float32)]
