@@ -10,6 +10,8 @@ from memot_jax.cli import main
 
 # The commands would otherwise keep compiled programs in the user's home.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "xla"))
+# Most of the tests' time goes into compiling tiny models, and this nearly halves it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 @pytest.fixture

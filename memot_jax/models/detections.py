@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 
+from memot_jax.models.protocol import InputType
 from memot_jax.ops.boxes import from_corners
 
 if TYPE_CHECKING:
@@ -77,6 +79,19 @@ class BoxModel:
     classes: tuple[str, ...] = ()
     image_size: tuple[int, int] | None = None
     reads_detr = False
+    input_type = InputType.BOXES
+
+    def input_shapes(self, max_detections: int, feature_size: int) -> dict[str, jax.ShapeDtypeStruct]:
+        """Returns the shape and type of each of `step`'s inputs. `features` is left out if `feature_size` is 0."""
+        shapes = {
+            "boxes": jax.ShapeDtypeStruct((max_detections, 4), jnp.float32),
+            "scores": jax.ShapeDtypeStruct((max_detections,), jnp.float32),
+            "classes": jax.ShapeDtypeStruct((max_detections,), jnp.int32),
+            "elapsed": jax.ShapeDtypeStruct((), jnp.float32),
+        }
+        if feature_size:
+            shapes["features"] = jax.ShapeDtypeStruct((max_detections, feature_size), jnp.float32)
+        return shapes
 
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
         """Every parameter learns at the full rate."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from flax import struct
@@ -9,11 +10,20 @@ from flax import struct
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from jax import ShapeDtypeStruct
     from jaxtyping import Array, Bool, Float, Int
 
     from memot_jax.memory import Memory
 
 Params = dict[str, Any]
+
+
+class InputType(enum.Enum):
+    """What a model's `step` takes of a frame."""
+
+    BOXES = "boxes"  # any detector's output
+    IMAGE = "image"  # the pixels
+    DETR_OUTPUTS = "detr_outputs"  # the raw outputs of the built-in detector
 
 
 @struct.dataclass
@@ -38,6 +48,18 @@ class Model(Protocol):
     @property
     def classes(self) -> tuple[str, ...]:
         """The names of the classes that it tracks; none if it takes boxes, which bring their own."""
+
+    @property
+    def input_type(self) -> InputType:
+        """What `step` takes of a frame."""
+
+    def input_shapes(self, max_detections: int, feature_size: int) -> dict[str, ShapeDtypeStruct]:
+        """Returns the shape and type of each of `step`'s inputs.
+
+        Args:
+            max_detections: the number of rows that detections are padded to. Only a model of boxes uses it.
+            feature_size: the length of a re-ID feature, or 0 for none. Only a model of boxes uses it.
+        """
 
     @property
     def image_size(self) -> tuple[int, int] | None:

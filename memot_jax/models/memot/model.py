@@ -13,7 +13,7 @@ from memot_jax.models.memot.loss import clip_loss
 from memot_jax.models.memot.network import Decoded, Network, distinct, empty_memory, remember
 from memot_jax.models.memot.rollout import roll_out
 from memot_jax.models.memot.targets import NOTHING
-from memot_jax.models.protocol import Outputs, Params
+from memot_jax.models.protocol import InputType, Outputs, Params
 from memot_jax.models.resnet import ResNet50
 from memot_jax.ops.boxes import to_corners
 
@@ -41,6 +41,15 @@ class MeMOT:
     def image_size(self) -> tuple[int, int]:
         """The (height, width) of the canvas that frames are fitted into."""
         return self.config.image_size
+
+    @property
+    def input_type(self) -> InputType:
+        """What `step` takes of a frame: the pixels, or the outputs of a frozen DETR."""
+        return InputType.DETR_OUTPUTS if self.config.generator == "frozen_detr" else InputType.IMAGE
+
+    def input_shapes(self, max_detections: int = 0, feature_size: int = 0) -> dict[str, jax.ShapeDtypeStruct]:
+        """Returns the shape and type of each of `step`'s inputs. They depend only on the config."""
+        return frame_shapes(self.config)
 
     @property
     def reads_detr(self) -> bool:
