@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines import scenes
-from data_pipelines.footage import LabelledFrame
-from data_pipelines.scenes import WIDEST_PILLAR, Scene
+from data_pipelines.datasets import scenes
+from data_pipelines.datasets.footage import LabelledFrame
+from data_pipelines.datasets.scenes import WIDEST_PILLAR, Scene
 
 MIN_VISIBILITY = 0.3  # written scenes have no label for an object that shows less of itself
 _SPLITS = ("train", "validation", "test")

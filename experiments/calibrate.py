@@ -2,7 +2,7 @@
 
     python experiments/calibrate.py data
 
-It prints `WEIGHTS` for memot_jax/tracking/calibration.py, and the log loss on each video when that one is left out.
+It prints `WEIGHTS` for memot_jax/detectors/calibration.py, and the log loss on each video when that one is left out.
 """
 
 import argparse
@@ -12,25 +12,25 @@ from scipy.optimize import linear_sum_assignment, minimize
 
 from data_pipelines.boxes.config import BoxDataConfig, Group
 from data_pipelines.boxes.recordings import Recording, read_recordings
-from data_pipelines.geometry import overlap
-from data_pipelines.images import list_images, read_image
-from memot_jax.tracking.calibration import evidence, suppress
-from memot_jax.tracking.detector import Detector, scale_for
+from memot_jax.core.geometry import pairwise_iou
+from memot_jax.detectors.calibration import regression_features, suppress_duplicates
+from memot_jax.detectors.detr import DetrDetector, resize_factor
+from memot_jax.io.images import list_images, read_image
 
-Examples = tuple[np.ndarray, np.ndarray]  # each box's evidence, and whether it is right
+Examples = tuple[np.ndarray, np.ndarray]  # each box's regression_features, and whether it is right
 
 
 def examples(recording: Recording) -> Examples:
     """From every fourth frame."""
-    detector, files, rows, right = Detector(["person"], precision="float32"), recording.sequence.images(), [], []
+    detector, files, rows, right = DetrDetector(["person"], precision="float32"), recording.sequence.images(), [], []
     for number in recording.training[::4]:
         image = np.asarray(read_image(files[number - 1]))
-        found = detector.raw(image)
-        kept = suppress(found.boxes, found.scores, found.classes)
+        found = detector.raw_detections(image)
+        kept = suppress_duplicates(found.boxes, found.scores, found.classes)
         boxes, scores = found.boxes[kept], found.scores[kept]
-        close = overlap(boxes, recording.objects.between(number, number).boxes)[0] >= 0.5
+        close = pairwise_iou(boxes, recording.objects.between(number, number).boxes) >= 0.5
         box, label = linear_sum_assignment(close * scores[:, None], maximize=True)
-        rows.append(evidence(boxes * scale_for(image.shape), scores, found.classes[kept]))
+        rows.append(regression_features(boxes * resize_factor(image.shape), scores, found.classes[kept]))
         right.append(np.isin(np.arange(len(kept)), box[close[box, label]]))
     return np.concatenate(rows), np.concatenate(right)
 

@@ -1,4 +1,4 @@
-"""Feed one `Tracker` a long stream of objects that come and go, and print its latency and memory along the way.
+"""DataLoader one `Tracker` a long stream of objects that come and go, and print its latency and memory along the way.
 
 python experiments/endurance.py [--frames 1000000]
 """

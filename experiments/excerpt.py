@@ -4,7 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
-from data_pipelines.sequences import Sequence
+from memot_jax.io.sequences import Sequence
 
 
 def write_excerpt(sequence: Sequence, folder: Path, first: int, frames: int) -> None:

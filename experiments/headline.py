@@ -22,15 +22,15 @@ import trackers
 
 import memot_jax
 from data_pipelines.boxes.config import BoxDataConfig
-from data_pipelines.detections import DetectionFile
-from data_pipelines.sequences import Sequence
-from data_pipelines.sources import find_source
-from data_pipelines.tables import NO_CLASS, Table
 from memot_jax.evaluation import Report, evaluate
 from memot_jax.evaluation.scoring import Scores
-from memot_jax.tracking.tables import as_table
-from memot_jax.tracking.video import track_source, tracker_for
-from memot_jax.training.detecting import detect
+from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.sequences import Sequence
+from memot_jax.io.sources import find_source
+from memot_jax.io.tables import NO_CLASS, Table
+from memot_jax.models.protocol import InputType
+from memot_jax.pipeline.track import track_source, tracker_for
+from memot_jax.training.loaders.detections import detect
 from memot_jax.weights.trained import TrainedModel
 
 PEERS: dict[str, Callable[..., Any]] = {
@@ -110,7 +110,7 @@ def score_pictures(root: Path, split: Split, model: TrainedModel, detector: str 
         source = find_source(sequence.folder)
         source = dataclasses.replace(source, images=source.images[frames.start - 1 :])
         tracked = track_source(source, tracker_for(source, model, None, detector=detector), pictures=False)
-        return sequence.name, labels, as_table((frames[frame.number - 1], tracks) for frame, tracks in tracked)
+        return sequence.name, labels, Table.from_tracks((frames[frame.number - 1], tracks) for frame, tracks in tracked)
 
     return evaluate(itertools.starmap(track, excerpts(root, split)))
 
@@ -121,7 +121,7 @@ def score(videos: list[Video], start: Callable[[float], Update]) -> Scores:
     def track(video: Video) -> Table:
         update = start(video.fps)
         rows = ((frame, video.found.at(frame)) for frame in video.frames)
-        results = as_table((frame, update(boxes, scores, features)) for frame, (boxes, scores, _, features) in rows)
+        results = Table.from_tracks((frame, update(found.boxes, found.scores, found.features)) for frame, found in rows)
         return dataclasses.replace(results, classes=np.full(len(results), NO_CLASS))
 
     return evaluate((video.name, video.labels, track(video)) for video in videos).combined
@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("--detector", help="for a MeMOT on a frozen DETR: a folder with a copy")
     arguments = parser.parse_args()
 
-    if (model := memot_jax.load(arguments.model)).model.image_size:
+    if (model := memot_jax.load(arguments.model)).model.input_type is not InputType.BOXES:
         print(f"| HOTA / IDF1 / IDSW | {arguments.model} | HOTA by sequence |\n|---|---|---|")
         for split in (split for split in SPLITS if not split.detections):
             report = score_pictures(arguments.root, split, model, arguments.detector)

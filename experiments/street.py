@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from data_pipelines.video_writer import VideoWriter
+from memot_jax.io.video_writer import VideoWriter
 
 WIDTH, HEIGHT, FPS, SECONDS = 1600, 520, 10, 7
 # Where each starts, its feet, its speed, its height, and its colours.

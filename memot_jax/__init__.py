@@ -4,31 +4,48 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from data_pipelines.errors import InputError, InputWarning
     from memot_jax import ops
+    from memot_jax.core.errors import InputError, InputWarning
+    from memot_jax.core.types import Detections, Frame, Tracks
+    from memot_jax.detectors.base import Detector
+    from memot_jax.pipeline.track import track_video
     from memot_jax.tracking.cameras import Cameras
-    from memot_jax.tracking.tracker import Tracker, Tracks
-    from memot_jax.tracking.video import track_video
+    from memot_jax.tracking.tracker import Tracker
     from memot_jax.weights.loading import load
 
-__all__ = ["Cameras", "InputError", "InputWarning", "Tracker", "Tracks", "load", "ops", "track_video"]
+__all__ = [
+    "Cameras",
+    "Detections",
+    "Detector",
+    "Frame",
+    "InputError",
+    "InputWarning",
+    "Tracker",
+    "Tracks",
+    "load",
+    "ops",
+    "track_video",
+]
 __version__ = "0.2.0.dev0"
 
-_HOMES = {
+_MODULES = {
     "Cameras": "memot_jax.tracking.cameras",
-    "InputError": "data_pipelines.errors",
-    "InputWarning": "data_pipelines.errors",
+    "Detections": "memot_jax.core.types",
+    "Detector": "memot_jax.detectors.base",
+    "Frame": "memot_jax.core.types",
+    "InputError": "memot_jax.core.errors",
+    "InputWarning": "memot_jax.core.errors",
     "Tracker": "memot_jax.tracking.tracker",
-    "Tracks": "memot_jax.tracking.tracker",
-    "track_video": "memot_jax.tracking.video",
+    "Tracks": "memot_jax.core.types",
     "load": "memot_jax.weights.loading",
+    "track_video": "memot_jax.pipeline.track",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `memot evaluate` needs no JAX, and the models need nothing else."""
+    """Imports a public name on first use, so that `memot evaluate` starts without JAX, and the models need only it."""
     if name == "ops":
         return importlib.import_module("memot_jax.ops")
-    if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+    if name in _MODULES:
+        return getattr(importlib.import_module(_MODULES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -54,8 +54,8 @@ def tiny_run(tmp_path_factory):
 @pytest.fixture
 def calls(monkeypatch):
     """In place of the network: a person on the left and a car on the right, in every picture. Lists the pictures."""
+    from memot_jax.detectors import detr as detector
     from memot_jax.models.detr import Proposals
-    from memot_jax.tracking import detector
 
     columns, seen = {name: 1 + index for index, name in enumerate(detector.COCO_CLASSES)}, []
     logits, boxes = np.zeros((100, 82)), np.full((100, 4), 0.1)
@@ -66,6 +66,6 @@ def calls(monkeypatch):
         seen.append(image.shape)
         return Proposals(logits, boxes, np.eye(100, 256), np.zeros((24, 42, 256)))
 
-    monkeypatch.setattr(detector, "_open", lambda *_: (None, columns))
-    monkeypatch.setattr(detector, "_apply", apply)
+    monkeypatch.setattr(detector, "_load_weights", lambda *_: detector._Weights(None, columns))
+    monkeypatch.setattr(detector, "_run_network", apply)
     return seen

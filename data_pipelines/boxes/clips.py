@@ -9,8 +9,8 @@ from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.cutting import choose_frames, cut
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.stage import Sightings, Stage, identify, log_uniform
-from data_pipelines.detections import DetectionFile
-from data_pipelines.limits import MAX_FRAME
+from memot_jax.core.limits import MAX_FRAME
+from memot_jax.io.detection_files import DetectionFile
 
 Clip = dict[str, np.ndarray]
 MOST_DETECTIONS = 80  # a frame; the least sure are dropped
@@ -86,13 +86,16 @@ class BoxClips:
 
     def _real(self, recording: Recording, length: int, rng: np.random.Generator) -> tuple[Stage, Sightings]:
         found: DetectionFile | None = None
-        if recording.found and rng.random() >= recording.group.simulated:
+        if recording.detection_files and rng.random() >= recording.group.simulated:
             rows = np.array(
-                [len(each.table) / max(len(each.among(range(1, MAX_FRAME))), 1) + 1e-3 for each in recording.found]
+                [
+                    len(each.table) / max(len(each.detector_frames_in(range(1, MAX_FRAME))), 1) + 1e-3
+                    for each in recording.detection_files
+                ]
             )
-            found = recording.found[rng.choice(len(rows), p=rows / rows.sum())]
-            found = found if found.among(recording.training) else None
-        usable = found.among(recording.training) if found else recording.training
+            found = recording.detection_files[rng.choice(len(rows), p=rows / rows.sum())]
+            found = found if found.detector_frames_in(recording.training) else None
+        usable = found.detector_frames_in(recording.training) if found else recording.training
         frames = choose_frames(usable, length, self._config.max_interval, rng)
         stage, sightings = cut(recording, frames, found, rng)
         if sightings:

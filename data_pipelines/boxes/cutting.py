@@ -4,8 +4,8 @@ import numpy as np
 
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.stage import MOST_OBJECTS, Sightings, Stage
-from data_pipelines.detections import DetectionFile
-from data_pipelines.tables import Table
+from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.tables import Table
 
 _CROWD = 55  # objects a frame, above which only a window is taken
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.atomic import replacing
+from memot_jax.core.files import atomic_write
 
 Arrays = dict[str, np.ndarray]
 
@@ -58,7 +58,7 @@ class Histories:
     def write(self, path: Path) -> None:
         """Save them, whole or not at all."""
         arrays = {f"{section}.{name}": x for section, each in vars(self).items() for name, x in each.items()}
-        with replacing(path) as partial:
+        with atomic_write(path) as partial:
             np.savez(partial, **arrays)
 
 

@@ -5,14 +5,14 @@ import dataclasses
 import itertools
 from pathlib import Path
 
-from data_pipelines.benchmarks import rule_for, video_name
 from data_pipelines.boxes.config import BoxDataConfig, Group, matches
-from data_pipelines.detections import DetectionFile
-from data_pipelines.errors import InputError
-from data_pipelines.geometry import has_area
-from data_pipelines.limits import DEFAULT_FPS
-from data_pipelines.sequences import Sequence, is_sequence
-from data_pipelines.tables import Table
+from memot_jax.core.defaults import DEFAULT_FPS
+from memot_jax.core.errors import InputError
+from memot_jax.core.geometry import has_area
+from memot_jax.io.benchmarks import rule_for, video_name
+from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.sequences import Sequence, is_sequence
+from memot_jax.io.tables import Table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Recording:
     group: Group
     labels: Table  # every row
     objects: Table  # the rows to follow
-    found: tuple[DetectionFile, ...]
+    detection_files: tuple[DetectionFile, ...]
     training: range  # frame numbers
     development: range
 

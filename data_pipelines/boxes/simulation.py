@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from data_pipelines.boxes.stage import Sightings, Stage, log_uniform, wander
-from data_pipelines.geometry import overlap, sizes
+from memot_jax.core.geometry import pairwise_ioa, pairwise_iou, side_lengths
 
 
 def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> Sightings:
@@ -16,11 +16,11 @@ def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> S
     if perfect:
         seen = stage.present & (hidden <= rng.choice([1, 0.7]))
         scores = np.full(shape, rng.uniform(0.4, 1)) * (rng.uniform(0.6, 1, shape[1]) if rng.random() < 0.5 else 1)
-        jitter = rng.choice([0, 0.01]) * rng.normal(size=stage.boxes.shape) * sizes(stage.boxes)
+        jitter = rng.choice([0, 0.01]) * rng.normal(size=stage.boxes.shape) * side_lengths(stage.boxes)
         return _join([(stage.boxes + jitter, scores, seen), _false_alarms(stage, rng)])
 
     # How plain each object is to this detector, as a logit.
-    heights = np.log(sizes(stage.boxes)[..., 1])
+    heights = np.log(side_lengths(stage.boxes)[..., 1])
     small = np.minimum(heights - np.median(heights[stage.present] if stage.present.any() else heights), 0)
     chance = rng.uniform(0.3, 1.3) * wander(rng, times, log_uniform(rng, 0.1, 2), shape[1])
     chance += rng.uniform(0.1, 0.7) * rng.normal(size=shape) + rng.uniform(0, 1) * rng.normal(size=shape[1])
@@ -33,7 +33,7 @@ def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> S
     noise = np.minimum(noise, 0.22)
     pull = rng.uniform(0, 0.5) * np.clip(hidden + 0.3 * wander(rng, times, 0.3, shape[1]), 0, 1) * hidden
     boxes = stage.boxes + pull[..., None] * np.clip(
-        occluder - stage.boxes, *np.multiply.outer([-0.6, 0.6], sizes(stage.boxes))
+        occluder - stage.boxes, *np.multiply.outer([-0.6, 0.6], side_lengths(stage.boxes))
     )
     top, floor = rng.uniform(0.9, 1), rng.uniform(-3, 0.5)
     parts = [(boxes + noise * _errors(stage, rng), top * expit(plain), stage.present & (plain > floor))]
@@ -55,7 +55,9 @@ def roughen(sightings: Sightings, rng: np.random.Generator) -> Sightings:
     boxes, valid = sightings.boxes, sightings.valid
     noise = log_uniform(rng, 0.002, 0.025) * np.tile([1, 0.5], 2) * rng.normal(size=boxes.shape)
     kept = rng.random(valid.shape) >= log_uniform(rng, 0.002, 0.1)
-    return dataclasses.replace(sightings, boxes=(boxes + noise * sizes(boxes)).astype(np.float32), valid=valid & kept)
+    return dataclasses.replace(
+        sightings, boxes=(boxes + noise * side_lengths(boxes)).astype(np.float32), valid=valid & kept
+    )
 
 
 def interrupt(
@@ -90,7 +92,7 @@ def appearance(stage: Stage, sightings: Sightings, size: int, rng: np.random.Gen
     noise = log_uniform(rng, 0.05, 1.5)
     looks = rng.normal(size=(count, size)) + noise * wander(rng, stage.times, log_uniform(rng, 0.3, 5), count, size)
     shown = stage.present * (1.05 - _occlusion(stage)[0])
-    shares = overlap(sightings.boxes, stage.boxes)[0] ** rng.uniform(2, 8) * shown[:, None]
+    shares = pairwise_iou(sightings.boxes, stage.boxes) ** rng.uniform(2, 8) * shown[:, None]
     mixed = (shares @ looks) / (shares.sum(axis=-1, keepdims=True) + 1e-4)
     common = rng.uniform(0, 3) * rng.normal(size=size)
     return (mixed + common + noise * rng.normal(size=mixed.shape)).astype(np.float32)
@@ -99,7 +101,7 @@ def appearance(stage: Stage, sightings: Sightings, size: int, rng: np.random.Gen
 def _occlusion(stage: Stage) -> tuple[np.ndarray, np.ndarray]:
     """The hidden share of each object, and the box that hides most of it. What stands lower is in front."""
     bottom = stage.boxes[..., 3]
-    cover = overlap(stage.boxes, stage.boxes)[1] * (stage.present[:, None] & (bottom[:, None] > bottom[..., None]))
+    cover = pairwise_ioa(stage.boxes, stage.boxes) * (stage.present[:, None] & (bottom[:, None] > bottom[..., None]))
     occluder = np.take_along_axis(stage.boxes, cover.argmax(axis=-1)[..., None], axis=1)
     occluder = np.where(cover.any(axis=-1)[..., None], occluder, stage.boxes)
     labelled = (stage.visibility < 1).any()
@@ -113,7 +115,7 @@ def _errors(stage: Stage, rng: np.random.Generator) -> np.ndarray:
     errors = (1 - fresh**2) ** 0.5 * wander(rng, times, log_uniform(rng, 0.08, 1), *shape)
     errors += fresh * rng.standard_normal(errors.shape, np.float32) + 0.3 * rng.normal(size=shape)
     errors *= np.exp(rng.uniform(0.2, 0.8) * (wander(rng, times, 0.3, *shape) - 0.5))
-    return np.clip(errors, -5, 5) * sizes(stage.boxes)
+    return np.clip(errors, -5, 5) * side_lengths(stage.boxes)
 
 
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # boxes, scores, valid
@@ -124,7 +126,7 @@ def _elsewhere(stage: Stage, shape: tuple[int, ...], rng: np.random.Generator) -
     seen = stage.boxes[stage.present] if stage.present.any() else stage.boxes[0]
     boxes = seen[rng.integers(len(seen), size=shape)]
     shift = np.tile(rng.normal(size=(*shape, 2)) * [2.5, 0.5], 2) + 0.15 * rng.normal(size=boxes.shape)
-    return boxes + shift * sizes(boxes)
+    return boxes + shift * side_lengths(boxes)
 
 
 def _decoys(stage: Stage, floor: float, rng: np.random.Generator) -> Part:
@@ -136,7 +138,7 @@ def _decoys(stage: Stage, floor: float, rng: np.random.Generator) -> Part:
         + 0.5 * rng.normal(size=(len(stage.times), count))
     )
     boxes = _elsewhere(stage, (1, count), rng)
-    return boxes + 0.05 * rng.normal(size=(*plain.shape, 4)) * sizes(boxes), expit(plain), plain > floor
+    return boxes + 0.05 * rng.normal(size=(*plain.shape, 4)) * side_lengths(boxes), expit(plain), plain > floor
 
 
 def _false_alarms(stage: Stage, rng: np.random.Generator) -> Part:
@@ -155,5 +157,5 @@ def _join(parts: list[Part]) -> Sightings:
 
 def _suppress(sightings: Sightings, threshold: float) -> Sightings:
     """Non-maximum suppression, on rows that are sorted by score."""
-    clash = np.tril(overlap(sightings.boxes, sightings.boxes)[0] > threshold, -1) & sightings.valid[:, None]
+    clash = np.tril(pairwise_iou(sightings.boxes, sightings.boxes) > threshold, -1) & sightings.valid[:, None]
     return dataclasses.replace(sightings, valid=sightings.valid & ~clash.any(axis=-1))

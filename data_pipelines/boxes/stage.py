@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from data_pipelines.geometry import has_area, overlap
+from memot_jax.core.geometry import has_area, pairwise_iou
 
 MOST_OBJECTS = 128  # identities in a clip
 _SAME_OBJECT_IOU, _STICKINESS = 0.3, 0.8
@@ -44,11 +44,11 @@ def identify(stage: Stage, sightings: Sightings) -> np.ndarray:
     Of two that fit alike, the surer wins, and so does the one that carries on from the object's last. Otherwise the
     answer would flicker wherever two objects, or two boxes on one object, overlap.
     """
-    iou = overlap(sightings.boxes, stage.boxes)[0] * sightings.valid[..., None] * stage.present[:, None]
+    iou = pairwise_iou(sightings.boxes, stage.boxes) * sightings.valid[..., None] * stage.present[:, None]
     scores = sightings.scores[sightings.valid]
     sure = (sightings.scores - scores.min(initial=0)) / (scores.max(initial=1) - scores.min(initial=0))
     fit = np.where(iou >= _SAME_OBJECT_IOU, iou * (0.6 + 0.4 * sure[..., None]), 0) ** 2
-    onward = overlap(sightings.boxes, np.roll(sightings.boxes, 1, axis=0))[0] ** 2
+    onward = pairwise_iou(sightings.boxes, np.roll(sightings.boxes, 1, axis=0)) ** 2
     identities, before = np.full(sightings.valid.shape, -1, np.int32), np.zeros(fit.shape[1:], np.float32)
     for frame, weights in enumerate(fit):
         weights = weights * (1 + _STICKINESS * onward[frame] @ before)

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
 
-from data_pipelines.geometry import overlap
-from data_pipelines.tables import Table
+from memot_jax.core.geometry import pairwise_iou
+from memot_jax.io.tables import Table
 
 _GRACE = 3  # frames on either side of a gap, in which an object that barely shows may be missed
 _BIN = 4  # frames
@@ -22,7 +22,7 @@ def gaps(labels: Table, results: Table) -> Iterator[tuple[int, bool]]:
     given: dict[int, dict[int, int]] = collections.defaultdict(dict)
     for frame in np.unique(labels.frames).tolist():
         truth, found = labels.between(frame, frame), results.between(frame, frame)
-        ious = overlap(truth.boxes, found.boxes)[0]
+        ious = pairwise_iou(truth.boxes, found.boxes)
         for row, column in zip(*linear_sum_assignment(ious * (ious >= 0.5), maximize=True), strict=True):
             if ious[row, column] >= 0.5:
                 given[truth.ids[row]][frame] = found.ids[column]

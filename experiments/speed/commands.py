@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_pipelines.sequences import find_sequences
 from experiments.speed.timing import Row, duration, race, ratio, seconds
+from memot_jax.io.sequences import find_sequences
 
 _TRACKEVAL = """
 import json, sys, trackeval

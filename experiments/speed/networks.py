@@ -12,15 +12,16 @@ import onnxruntime
 import torch
 import transformers
 
-from data_pipelines.canvas import fit
-from data_pipelines.images import read_image
 from experiments.speed import peers, workloads
 from experiments.speed.timing import Row, race, ratio
 from experiments.speed.workloads import CANVAS
+from memot_jax.core.defaults import DEFAULT_DETECTOR
+from memot_jax.detectors.detr import DetrDetector, default_precision
+from memot_jax.io.canvas import fit
+from memot_jax.io.images import read_image
 from memot_jax.models.memot import MeMOT
 from memot_jax.models.memot.network import Network
 from memot_jax.models.protocol import Params
-from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector, default_precision
 from memot_jax.weights.pretrained import import_weights
 
 _FRAMES = 2  # in a training clip
@@ -63,7 +64,7 @@ def detector(root: Path) -> Iterator[Row]:
     picture = read_image(root / "MOT17/train/MOT17-09-FRCNN/img1/000001.jpg")
     image, _ = fit(picture, (800, 1066), (0, 0, 1439.1, 1080))
     model = transformers.DetrForObjectDetection.from_pretrained(DEFAULT_DETECTOR).eval()
-    ours, wide, session = Detector(), Detector(precision="float32"), _onnx_session(model, image)
+    ours, wide, session = DetrDetector(), DetrDetector(precision="float32"), _onnx_session(model, image)
     inputs = {session.get_inputs()[0].name: peers.pixels(image).contiguous().numpy()}
     narrow, plain = (peers.detecting(m, image) for m in (copy.deepcopy(model).bfloat16(), model))
     calls = {
@@ -77,7 +78,7 @@ def detector(root: Path) -> Iterator[Row]:
     for name, call in calls.items():
         gap = np.abs(np.asarray(call()) - calls["ours in float32"]())[sure].max()
         assert gap < (0.03 if name in ("ours", "PyTorch in bfloat16") else 1e-3), (name, gap)
-    times, work = race(calls, 5, 2), f"The built-in detector, 800x1066, {default_precision()}"
+    times, work = race(calls, 5, 2), f"The built-in detector, 800x1066, {default_precision('cpu')}"
     yield ratio(work, times, "PyTorch", 2)
     yield ratio("the same", times, "PyTorch in bfloat16", 2)
     yield ratio("the same", times, "ONNX Runtime", 1.25)

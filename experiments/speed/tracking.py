@@ -13,15 +13,14 @@ import supervision
 import trackers
 
 import memot_jax
-from data_pipelines.images import read_image
-from data_pipelines.sequences import Sequence
-from data_pipelines.tables import NO_CLASS, Table
-from data_pipelines.video_writer import VideoWriter
 from experiments.speed.timing import Row, duration, race, ratio, seconds
 from memot_jax.cli import main as memot
+from memot_jax.detectors.detr import DetrDetector
 from memot_jax.evaluation import evaluate
-from memot_jax.tracking.detector import Detector
-from memot_jax.tracking.tables import as_table
+from memot_jax.io.images import read_image
+from memot_jax.io.sequences import Sequence
+from memot_jax.io.tables import NO_CLASS, Table
+from memot_jax.io.video_writer import VideoWriter
 
 _CROWDS = (
     ("MOT17/train/MOT17-09-FRCNN", range(1, 262), 1),
@@ -72,7 +71,7 @@ def cameras(root: Path) -> Iterator[Row]:
 def video(root: Path) -> Iterator[Row]:
     """The command with `--video`, on 1080p footage, against the detector's network alone on as many frames."""
     files = Sequence.at(root / "MOT17/train/MOT17-09-FRCNN").images()[:_CLIP_FRAMES]
-    detector, scaled = Detector(), np.asarray(read_image(files[0]).resize((1333, 750)))
+    detector, scaled = DetrDetector(), np.asarray(read_image(files[0]).resize((1333, 750)))
     with tempfile.TemporaryDirectory() as folder:
         with VideoWriter(Path(folder, "clip.mp4"), 30) as writer:
             for file in files:
@@ -125,7 +124,7 @@ def _tracks(found: Any) -> memot_jax.Tracks:
 
 
 def _scores(runs: list[tuple[str, Table, dict[int, memot_jax.Tracks]]]) -> dict[str, Any]:
-    tables = [(name, labels, as_table(found.items())) for name, labels, found in runs]
+    tables = [(name, labels, Table.from_tracks(found.items())) for name, labels, found in runs]
     for _, _, results in tables:
         results.classes[:] = NO_CLASS
     return dict(evaluate(tables).combined)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from data_pipelines.batching import Batching
-from data_pipelines.config import DataConfig
-from data_pipelines.datasets import open_data
+from data_pipelines.images.config import DataConfig
+from data_pipelines.images.datasets import open_data
 from experiments.speed import workloads
 from experiments.speed.timing import Row, duration, seconds
 

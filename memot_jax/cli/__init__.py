@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import memot_jax
-from data_pipelines.errors import InputError, InputWarning
 from memot_jax.cli import attention, draw, evaluate, export, track, train, tune
+from memot_jax.core.errors import InputError, InputWarning
 
 
 def main(argv: Sequence[str] | None = None) -> int:

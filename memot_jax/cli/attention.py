@@ -2,9 +2,9 @@
 
 import argparse
 
-from data_pipelines.atomic import replacing
-from data_pipelines.errors import InputError
 from memot_jax.cli import options
+from memot_jax.core.errors import InputError
+from memot_jax.core.files import atomic_write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,19 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from data_pipelines.sources import find_source
-    from memot_jax.tracking.attention import recall
+    from memot_jax.io.sources import find_source
+    from memot_jax.pipeline.attention import recall
     from memot_jax.visualize.attention import draw
     from memot_jax.weights.loading import load
 
     source = find_source(arguments.source)
-    if not source.has_pictures:
+    if not source.has_images:
         raise InputError(f"{arguments.source}: give a video, a folder of images or a sequence")
     path = arguments.out / f"{source.name}-track{arguments.track}-frame{arguments.frame}.png"
     if source.images and path.parent.resolve() == source.images[0].parent.resolve():
         raise InputError(f"the figure would become one of the frames in {path.parent}; give another --out")
     figure = draw(arguments.track, *recall(source, load(arguments.model), arguments.track, arguments.frame))
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
+    with atomic_write(path) as partial:
         figure.save(partial)
     print(path)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from data_pipelines.errors import InputError
 from memot_jax.cli import options
+from memot_jax.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from data_pipelines.atomic import spare_inputs
-    from data_pipelines.sources import find_sources
-    from memot_jax.terminal import console, progress_bar
-    from memot_jax.visualize.film import read_results, redraw
+    from memot_jax.core.files import protect_inputs
+    from memot_jax.core.terminal import console, progress_bar
+    from memot_jax.io.sources import find_sources
+    from memot_jax.visualize.video import read_results, redraw
 
     sources, jobs = find_sources(arguments.source, arguments.fps), []
     if len(sources) > 1 and not arguments.results.is_dir():
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         if not file.is_file():
             raise InputError(f"{file}: no such file, so {source.name} has no results to draw")
         path = arguments.out / f"{source.name}.mp4"
-        spare_inputs([path], [*source.files, file])
+        protect_inputs([path], [*source.files, file])
         jobs.append((source, read_results(source, file), path))
     arguments.out.mkdir(parents=True, exist_ok=True)
     for source, results, path in jobs:

@@ -5,12 +5,12 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from data_pipelines.errors import InputError
 from memot_jax.cli import options
+from memot_jax.core.errors import InputError
 
 if TYPE_CHECKING:
-    from data_pipelines.sequences import Sequence
-    from data_pipelines.sources import Source
+    from memot_jax.io.sequences import Sequence
+    from memot_jax.io.sources import Source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,18 +31,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from data_pipelines.atomic import replacing, spare_inputs
-    from data_pipelines.benchmarks import RULES
+    from memot_jax.core.files import atomic_write, protect_inputs
     from memot_jax.evaluation import evaluate
     from memot_jax.evaluation.files import find_pairs, read_pair
     from memot_jax.evaluation.table import format_table
+    from memot_jax.io.benchmarks import RULES
 
     pairs, rule = find_pairs(arguments.truth, arguments.results, arguments.sequences or ()), RULES.get(arguments.rule)
     if arguments.frames and (not arguments.report or len(pairs) > 1):
         raise InputError("--frames goes with --report, and with one sequence")
     if arguments.report:
         inputs = [path for sequence, file in pairs for path in (sequence.label_file, file, arguments.frames) if path]
-        spare_inputs([arguments.report], inputs, "--report")
+        protect_inputs([arguments.report], inputs, "--report")
         if arguments.report.suffix.lower() not in (".html", ".htm") or arguments.report.is_dir():
             raise InputError(f"{arguments.report}: --report takes the name of an .html file")
     report = evaluate((read_pair(*pair, rule) for pair in pairs), rule)
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
 
         footage = _footage([sequence for sequence, _ in pairs], arguments.frames)
         arguments.report.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(arguments.report) as partial, partial.open("w", encoding="utf-8", errors="replace") as page:
+        with atomic_write(arguments.report) as partial, partial.open("w", encoding="utf-8", errors="replace") as page:
             page.writelines(render(report, f"Tracking report: {arguments.results.resolve().name}", footage, names))
     if arguments.json:
         classes = {"classes": report.classes} if report.classes else {}
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _footage(sequences: "list[Sequence]", given: Path | None) -> "dict[str, Source]":
-    from data_pipelines.images import list_images
-    from data_pipelines.sources import find_source
+    from memot_jax.io.images import list_images
+    from memot_jax.io.sources import find_source
 
     return {s.name: find_source(given or s.folder) for s in sequences if given or list_images(s.image_folder)}

@@ -2,8 +2,8 @@
 
 import argparse
 
-from data_pipelines.errors import InputError
 from memot_jax.cli import options
+from memot_jax.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from memot_jax.terminal import console
-    from memot_jax.tracking.runner import SIZES
+    from memot_jax.core.terminal import console
+    from memot_jax.tracking.runtime import CAPACITIES
     from memot_jax.weights import export, stablehlo
     from memot_jax.weights.loading import load
 
     sizes, folder = (arguments.capacity, arguments.feature_size), arguments.out
-    if any(size is not None and not (arguments.stablehlo and 0 < size <= SIZES[-1]) for size in sizes):
-        raise InputError(f"--capacity and --feature-size go with --stablehlo, and are from 1 to {SIZES[-1]}")
+    if any(size is not None and not (arguments.stablehlo and 0 < size <= CAPACITIES[-1]) for size in sizes):
+        raise InputError(f"--capacity and --feature-size go with --stablehlo, and are from 1 to {CAPACITIES[-1]}")
     export.check_destination(folder)
     trained = load(arguments.model)
     export.export(trained, folder, stablehlo.programs(trained, *sizes) if arguments.stablehlo else None)

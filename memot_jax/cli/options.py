@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from data_pipelines.limits import DEFAULT_FPS
-from memot_jax.defaults import DEFAULT_MODEL
+from memot_jax.core.defaults import DEFAULT_FPS, DEFAULT_MODEL
 
 
 def path(text: str) -> Path:

@@ -18,13 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from data_pipelines.sources import find_sources
+    from memot_jax.io.sources import find_sources
 
     sources = find_sources(arguments.source, arguments.fps, arguments.detections)  # refused before JAX is imported
 
-    from memot_jax.tracking.gaps import check_gap
-    from memot_jax.tracking.results import check_outputs, write_results
-    from memot_jax.tracking.video import tracker_for
+    from memot_jax.pipeline.results import check_outputs, write_results
+    from memot_jax.pipeline.track import tracker_for
+    from memot_jax.postprocess.interpolation import check_gap
     from memot_jax.weights.loading import load
 
     check_gap(arguments.interpolate)

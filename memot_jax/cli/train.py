@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 
 _PREFIX = "--config."
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Run the command, and return its exit status."""
-    from memot_jax.compilation import cache_compilations
+    from memot_jax.core.devices import enable_compilation_cache
     from memot_jax.training import hosts
     from memot_jax.training.experiment import Experiment, override, read_config
     from memot_jax.training.run import dry_run, train
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         override(config, name, value)
     experiment = Experiment.of(config)
     folder = (arguments.workdir or Path("runs", Path(arguments.config).stem)).expanduser()
-    cache_compilations()
+    enable_compilation_cache()
     hosts.connect(arguments.coordinator, arguments.hosts, arguments.host, arguments.distributed)
     if arguments.dry_run:
         dry_run(experiment, folder)

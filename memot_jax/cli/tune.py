@@ -2,8 +2,8 @@
 
 import argparse
 
-from data_pipelines.errors import InputError
 from memot_jax.cli import options
+from memot_jax.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Run the command."""
-    from memot_jax.terminal import console
+    from memot_jax.core.terminal import console
     from memot_jax.tuning import parts, search
     from memot_jax.weights import export
     from memot_jax.weights.loading import load

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Collection
 from pathlib import Path
 
-from data_pipelines.benchmarks import RULES, Rule, rule_for
-from data_pipelines.errors import InputError
-from data_pipelines.sequences import Sequence, find_sequences
-from data_pipelines.tables import Table, TableFile
+from memot_jax.core.errors import InputError
 from memot_jax.evaluation import mismatches
+from memot_jax.io.benchmarks import RULES, Rule, rule_for
+from memot_jax.io.sequences import Sequence, find_sequences
+from memot_jax.io.tables import Table, TableFile
 
 
 def read_pair(sequence: Sequence, results: Path, rule: Rule | None = None) -> tuple[str, Table, Table]:

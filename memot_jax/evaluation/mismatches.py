@@ -4,11 +4,11 @@ import dataclasses
 
 import numpy as np
 
-from data_pipelines.benchmarks import Rule
-from data_pipelines.errors import InputError, note
-from data_pipelines.geometry import has_area
-from data_pipelines.tables import NO_CLASS, Table, TableFile
+from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.geometry import has_area
 from memot_jax.evaluation.overlaps import MATCH_IOU, Overlaps
+from memot_jax.io.benchmarks import Rule
+from memot_jax.io.tables import NO_CLASS, Table, TableFile
 
 _FEWEST = 8  # boxes that are needed to tell a mistake from a bad tracker
 _SAMPLED_FRAMES = 200
@@ -29,7 +29,9 @@ def check_frames(labels: TableFile, results: TableFile, last_frame: int | None) 
     elif not labels.from_zero and results.table.frames[-1] + 1 == labels.table.frames[-1]:
         later = dataclasses.replace(results.table, frames=results.table.frames + 1)
         if _fit(labels.table, later) > 1.02 * _fit(labels.table, results.table):
-            note(f"{results.path} fits the labels better a frame later; if it counts from 0, add 1 to every frame")
+            warn_input(
+                f"{results.path} fits the labels better a frame later; if it counts from 0, add 1 to every frame"
+            )
 
 
 def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
@@ -49,7 +51,7 @@ def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
     # Along either axis, sizes and places are off by much the same factor.
     suspect = ((np.minimum(abs(size), abs(place)) > _OTHER_SCALE) & (abs(size - place) < abs(size + place) / 2)).any()
     restored = found.boxes / np.tile(np.exp(place), 2)
-    if (truth.in_shares != found.in_shares and abs(place).min() > _FAR_OFF) or (
+    if (truth.is_normalized != found.is_normalized and abs(place).min() > _FAR_OFF) or (
         enough and suspect and (_hit_rate(truth, found) < 0.2 or _is_mended(truth, found, restored))
     ):
         raise InputError(
@@ -81,7 +83,7 @@ def check_classes(labels: TableFile, results: TableFile) -> None:
             message = f"{where}: its class {kind} is class {meant} in {labels.path}"
             if kind not in kinds[0]:
                 raise InputError(f"{message}; renumber one of them, or ignore classes with --rule mot15")
-            note(f"{message}, and is scored as wrong")
+            warn_input(f"{message}, and is scored as wrong")
 
 
 def _typical(table: Table) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from data_pipelines.tables import Table
+from memot_jax.io.tables import Table
 
 EPSILON = float(np.finfo(float).eps)  # TrackEval's slack on its thresholds
 MATCH_IOU = 0.5

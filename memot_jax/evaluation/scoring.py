@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_pipelines.benchmarks import Rule, rule_for
-from data_pipelines.errors import InputError
-from data_pipelines.tables import NO_CLASS, Table
+from memot_jax.core.errors import InputError
 from memot_jax.evaluation import clear, hota, identity
 from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Counts, Overlaps
+from memot_jax.io.benchmarks import Rule, rule_for
+from memot_jax.io.tables import NO_CLASS, Table
 
 Scores = dict[str, float]  # under TrackEval's field names; rates in percent
 

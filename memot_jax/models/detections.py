@@ -77,8 +77,6 @@ class BoxModel:
     """The parts of the model protocol that are the same for every model of boxes."""
 
     classes: tuple[str, ...] = ()
-    image_size: tuple[int, int] | None = None
-    reads_detr = False
     input_type = InputType.BOXES
 
     def input_shapes(self, max_detections: int, feature_size: int) -> dict[str, jax.ShapeDtypeStruct]:

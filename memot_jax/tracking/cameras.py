@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from data_pipelines.errors import InputError
-from memot_jax.defaults import DEFAULT_MODEL
-from memot_jax.tracking.tracker import Tracker, update_together
+from memot_jax.core.defaults import DEFAULT_MODEL
+from memot_jax.core.errors import InputError
+from memot_jax.tracking.tracker import Tracker, update_batch
 from memot_jax.weights.trained import TrainedModel
 
 
@@ -42,4 +42,4 @@ class Cameras:
             raise InputError(
                 f'update takes {len(self)} items: for each camera None, or a dict such as {{"boxes": ...}}'
             )
-        return update_together(self._trackers, calls)
+        return update_batch(self._trackers, calls)

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from data_pipelines.atomic import replacing
-from data_pipelines.errors import InputError
-from memot_jax.tracking.runner import SIZES, Runner
+from memot_jax.core.errors import InputError
+from memot_jax.core.files import atomic_write
+from memot_jax.tracking.runtime import CAPACITIES, Runner
 from memot_jax.weights.trained import TrainedModel, digest
 
 _FORMAT_VERSION = 1
@@ -22,12 +22,12 @@ def write(path: Path, runner: Runner, extras: dict[str, Any]) -> None:
     facts = {
         "format_version": _FORMAT_VERSION,
         "weights": _fingerprint(runner.trained),
-        "capacity": runner.program.capacity,
-        "feature_size": runner.program.feature_size,
+        "capacity": runner.step.capacity,
+        "feature_size": runner.step.feature_size,
         "extras": extras,
     }
     arrays = {_name(place): x for place, x in jax.tree.leaves_with_path(runner.state)}
-    with replacing(path) as partial, partial.open("wb") as file:
+    with atomic_write(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, facts=json.dumps(facts), **arrays)
 
 
@@ -40,14 +40,14 @@ def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
                 raise ValueError("a newer memot-jax wrote it")
             if facts["weights"] != _fingerprint(trained):
                 raise ValueError("it was saved with other weights")
-            if facts["capacity"] > max(SIZES[-1], trained.model.config.capacity):
+            if facts["capacity"] > max(CAPACITIES[-1], trained.model.config.capacity):
                 raise ValueError("it has too many slots")
 
             def leaf(place: Any, like: np.ndarray) -> np.ndarray:
                 return np.asarray(file[_name(place)], like.dtype).reshape(like.shape)
 
             runner = Runner(trained, facts["feature_size"], facts["capacity"])
-            runner.state = jax.tree.map_with_path(leaf, runner.program.empty)
+            runner.state = jax.tree.map_with_path(leaf, runner.step.empty_state)
             return runner, facts["extras"]
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a state that this tracker can restore ({error})") from error

@@ -1,55 +1,49 @@
-"""`Tracker`: boxes or pictures in, identities out, a frame at a time."""
+"""`Tracker`, which takes each frame's boxes or image and returns its tracks.
+
+An `update` has three parts:
+
+1. `Tracker._check_update` validates the arguments, and runs the detector if it was given an image.
+2. `runtime.step_runners` calls the model's compiled `step`, which matches the detections to the tracks in memory.
+3. `Tracker._report` picks the visible tracks out of the memory's slots.
+"""
 
 import dataclasses
-import functools
 import math
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
-from data_pipelines.canvas import fit
-from data_pipelines.classes import find_class
-from data_pipelines.errors import InputError
-from data_pipelines.limits import DEFAULT_FPS, check_fps
-from memot_jax.compilation import cache_compilations
-from memot_jax.defaults import DEFAULT_MODEL
-from memot_jax.memory import Memory
-from memot_jax.models.protocol import Outputs, TrackerOfBoxes
+from memot_jax.core.defaults import DEFAULT_FPS, DEFAULT_MODEL, DeviceName
+from memot_jax.core.devices import enable_compilation_cache
+from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.limits import check_fps
+from memot_jax.core.types import NO_ROW, Detections, Tracks, is_supervision_detections
+from memot_jax.detectors.base import Detector
+from memot_jax.detectors.coco import COCO_CLASSES
+from memot_jax.io.classes import find_class
+from memot_jax.models.memory import Memory
+from memot_jax.models.protocol import InputType, Outputs
 from memot_jax.ops.products import Precision
 from memot_jax.tracking import snapshots
-from memot_jax.tracking.coco import COCO_CLASSES
-from memot_jax.tracking.inputs import Sight, check_detections, check_image
-from memot_jax.tracking.runner import Runner, advance
-from memot_jax.weights.loading import load
+from memot_jax.tracking.preprocessing import ModelInputs, Preprocessor
+from memot_jax.tracking.runtime import Runner, step_runners
+from memot_jax.weights.loading import load_for_tracking
 from memot_jax.weights.trained import TrainedModel
 
-if TYPE_CHECKING:
-    from memot_jax.tracking.detector import Detector
+_NO_TRACKER_ID = -1  # supervision's mark for a detection that has no track
 
 
-@dataclasses.dataclass(frozen=True)
-class Tracks:
-    """The objects of one frame, by rising id."""
+class _Update(NamedTuple):
+    """The checked arguments of one call of `Tracker.update`."""
 
-    ids: np.ndarray  # [K], from 1 and never reused
-    boxes: np.ndarray  # [K, 4] as (x1, y1, x2, y2), in the input's units; they may reach past the picture's edges
-    scores: np.ndarray  # [K]
-    classes: np.ndarray  # [K]: those given with the boxes or, from a picture, indices into `Tracker.class_names`
-    rows: np.ndarray  # [K], the input row behind each track; -1 where the box is only predicted
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @classmethod
-    def none(cls) -> "Tracks":
-        """A frame with no objects."""
-        whole = np.zeros(0, np.int32)
-        return cls(whole, np.zeros((0, 4), np.float32), np.zeros(0, np.float32), whole, whole)
+    inputs: dict[str, np.ndarray]  # for the model's step
+    scale: np.ndarray | None  # from the model's boxes to pixels, if they are in normalized coordinates
+    time: float | None  # None until there has been a timestamp
+    feature_size: int  # 0 if the frame has no re-ID features
+    supervision_detections: Any  # if the caller gave these, a copy is returned in place of `Tracks`
 
 
 class Tracker:
@@ -57,11 +51,14 @@ class Tracker:
 
     Args:
         model: a shipped model's name, an export, a training run's folder, or what `memot_jax.load` returned.
-        fps: frames a second, for frames that come without a timestamp.
-        classes: the classes to track, by number or as `class_names` has them; by default, all.
-        detector: where the built-in detector's weights are, if not on the hub: a folder with a copy.
-        precision: "float32" or "bfloat16", for the network that takes pictures. By default it is float32, but for the
+        fps: frames per second, for frames that come without a timestamp.
+        classes: the classes to track, by id or by a name in `class_names`. By default, all are tracked.
+        detector: what finds the boxes in `update(image=...)`. It is any callable from an image to `Detections`, or a
+            folder with a copy of the built-in detector's weights. By default those are downloaded.
+        precision: "float32" or "bfloat16", for the network that takes images. The default is float32, except for the
             built-in detector on a CPU where bfloat16 is faster.
+        device: "cpu", "gpu" or "tpu". By default a model of boxes runs on the CPU, and a network that takes images
+            runs on an accelerator if there is one.
     """
 
     def __init__(
@@ -70,25 +67,26 @@ class Tracker:
         *,
         fps: float = DEFAULT_FPS,
         classes: Iterable[str | int] | None = None,
-        detector: str | Path | None = None,
+        detector: Detector | str | Path | None = None,
         precision: Precision | None = None,
+        device: DeviceName | None = None,
     ) -> None:
         check_fps(fps)
-        if precision not in (None, *get_args(Precision)):
-            raise InputError(f"precision is float32 or bfloat16, not {precision!r}")
-        cache_compilations()
-        self.fps, self._detector_options = fps, (detector, precision)
-        self.model = model if isinstance(model, TrainedModel) else load(model)
-        if precision and not self.takes_boxes:
-            self.model = self.model.at(precision)
-        self.class_names = self.model.model.classes or COCO_CLASSES
-        self.wanted = None if classes is None else self._numbers(classes)  # the numbers of the classes to track
+        enable_compilation_cache()
+        self.fps = fps
+        self.model = load_for_tracking(model, precision, device)
+        self.class_names = class_names_of(self.model, detector)
+        wanted = as_class_list(classes)
+        self.class_ids = None if wanted is None else [self._class_id(name) for name in wanted]  # None tracks all
+        self.preprocessor = Preprocessor(self.model.model, detector, self.class_ids, precision, device)
+        # A class name is only right if the user's detector numbers its classes as `class_names` does.
+        self._class_names_are_unconfirmed = any(isinstance(name, str) for name in wanted or ())
         self.reset()
 
     @property
     def takes_boxes(self) -> bool:
-        """False for a model that only takes pictures, as MeMOT does."""
-        return self.model.model.image_size is None
+        """Whether `update` accepts boxes. MeMOT takes only images."""
+        return self.model.model.input_type is InputType.BOXES
 
     @property
     def memory(self) -> Memory:
@@ -96,31 +94,33 @@ class Tracker:
         return self._runner.state
 
     def reset(self) -> None:
-        """Forget every track, for a new video. Ids count from 1 again."""
-        model = self.model.model
+        """Forgets every track, for a new video. Ids count from 1 again."""
         self._time: float | None = None  # of the last frame, once there has been a timestamp
-        self._feature_size = model.feature_size if isinstance(model, TrackerOfBoxes) else None
+        self._feature_size = self.model.model.feature_size  # None until the first features fix it
         self._runner = Runner(self.model, self._feature_size or 0)
 
     def save(self, path: str | Path) -> None:
-        """Write the tracks' memory to a file, whole or not at all."""
-        snapshots.write(Path(path).expanduser(), self._runner, {"time": self._time, "feature_size": self._feature_size})
+        """Writes the tracks' memory to a file, whole or not at all."""
+        extras = {"time": self._time, "feature_size": self._feature_size}
+        snapshots.write(Path(path).expanduser(), self._runner, extras)
 
     def restore(self, path: str | Path) -> None:
-        """Go on from where a tracker with the same weights was saved. Its options, such as `fps`, are not restored."""
+        """Continues from where a tracker with the same weights was saved. Options such as `fps` are not restored."""
         self._runner, extras = snapshots.read(Path(path).expanduser(), self.model)
-        self._time, self._feature_size = extras["time"], extras["feature_size"]
+        self._time = extras["time"]
+        self._feature_size = extras["feature_size"]
 
     @overload
     def update(
         self,
-        boxes: ArrayLike | None = None,
+        boxes: Detections | ArrayLike | None = None,
         scores: ArrayLike | None = None,
         classes: ArrayLike | None = None,
         features: ArrayLike | None = None,
         timestamp: float | None = None,
         *,
-        image: ArrayLike | Sight | None = None,
+        image: ArrayLike | ModelInputs | None = None,
+        frame: ArrayLike | None = None,
     ) -> Tracks: ...
 
     @overload
@@ -145,64 +145,41 @@ class Tracker:
         image: Any = None,
         frame: Any = None,
     ) -> Any:
-        """Track the next frame. Input that is refused leaves the tracker as it was.
+        """Tracks the next frame. Input that is refused leaves the tracker as it was.
 
         Args:
-            boxes: [K, 4] as (x1, y1, x2, y2), in any units; K may be 0. Or a `supervision.Detections`, of which a
-                copy comes back with `tracker_id`, which is -1 for a box that has no track.
-            scores: [K], from 0 to 1; a scale that goes beyond is brought within.
-            classes: [K] whole numbers.
-            features: [K, F] appearance features, such as a re-identification model's.
+            boxes: [K, 4] as (x1, y1, x2, y2), in any units; K may be 0. It may also be a `Detections`, which brings
+                its own scores, classes and features, or a `supervision.Detections`.
+            scores: [K] confidences from 0 to 1. Scores outside that range, such as logits, are rescaled.
+            classes: [K] integer class ids.
+            features: [K, F] re-ID features.
             timestamp: the frame's time in seconds, from any origin.
-            image: in place of boxes, an RGB picture, uint8 [H, W, 3]. A model of boxes has DETR find them.
-            frame: not used; roboflow's trackers take it.
+            image: uint8 [H, W, 3] in RGB order, or what `see` made of it. If there are no boxes, the detector finds
+                them in it.
+            frame: another name for `image`, as in roboflow's trackers.
+
+        Returns:
+            The frame's `Tracks`. For a `supervision.Detections`, it returns a copy with `tracker_id` set, which is -1
+            for a box that has no track.
         """
-        (tracks,) = _advance([self], [self._read(boxes, scores, classes, features, timestamp, image=image)])
+        update = self._check_update(boxes, scores, classes, features, timestamp, image=image, frame=frame)
+        (tracks,) = _apply_updates([self], [update])
         return tracks
 
-    def see(self, image: ArrayLike) -> Sight:
-        """Do the work on a picture that needs no memory. It may run ahead on other threads; `image=` takes it."""
-        pixels, model = check_image(image), self.model.model
-        if canvas := model.image_size:
-            scale = np.array(pixels.shape[1::-1] * 2, np.float32)
-            if model.reads_detr:
-                return Sight(self._detector.hypotheses(pixels, model.classes, canvas), scale)
-            return Sight(dict(zip(("image", "size"), fit(Image.fromarray(pixels), canvas), strict=True)), scale)
-        found = self._detector(pixels)
-        # Its embeddings were not trained to tell objects apart, so only a model built for them gets them.
-        features = found.features if self._feature_size == found.features.shape[1] else None
-        return Sight(check_detections(found.boxes, found.scores, found.classes, features))
+    def see(self, image: ArrayLike) -> ModelInputs:
+        """Runs the detector or other preprocessing on an image. `update(image=...)` takes the result.
 
-    def _numbers(self, classes: Iterable[str | int]) -> list[int]:
-        numbers = []
-        for name in [classes] if isinstance(classes, str | int) else classes:
-            if (number := find_class(name, self.class_names) if isinstance(name, str) else int(name)) is None:
-                raise InputError(f"the model has no class {name!r}; it knows {', '.join(self.class_names)}")
-            numbers.append(number)
-        if not numbers:
-            raise InputError("no class to track; leave `classes` out to track all")
-        return numbers
+        It does not touch the memory, so it may run ahead of `update` on another thread.
+        """
+        return self.preprocessor(image)
 
-    def _clock(self, timestamp: float | None) -> tuple[float | None, float]:
-        """This frame's time, and the seconds since the last. In Python's floats, which resolve Unix time."""
-        if timestamp is None:
-            return None if self._time is None else self._time + 1 / self.fps, 1 / self.fps
-        time = float(timestamp)
-        if not math.isfinite(time):
-            raise InputError(f"a timestamp is a number of seconds, not {time}")
-        if self._time is not None and time < self._time:
-            raise InputError(f"timestamp {time} is before the last, {self._time}; for a new video, call reset()")
-        return time, 1 / self.fps if self._time is None else time - self._time
+    def _class_id(self, name: str | int) -> int:
+        class_id = find_class(name, self.class_names) if isinstance(name, str) else int(name)
+        if class_id is None:
+            raise InputError(f"the model has no class {name!r}; it knows {', '.join(self.class_names)}")
+        return class_id
 
-    @functools.cached_property
-    def _detector(self) -> "Detector":
-        from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector  # the hub's client is slow to import
-
-        numbered, (weights, precision) = dict(enumerate(COCO_CLASSES)), self._detector_options
-        names = [numbered.get(number, str(number)) for number in (self.takes_boxes and self.wanted) or numbered]
-        return Detector(names, str(weights or DEFAULT_DETECTOR), precision)
-
-    def _read(
+    def _check_update(
         self,
         boxes: Any = None,
         scores: Any = None,
@@ -211,79 +188,140 @@ class Tracker:
         timestamp: float | None = None,
         *,
         image: Any = None,
-    ) -> "_Frame":
-        """Check the arguments of `update`. Nothing changes yet."""
-        supervision = sys.modules.get("supervision")
-        if supervision and isinstance(boxes, supervision.Detections):
-            frame = self._read(boxes.xyxy, boxes.confidence, boxes.class_id, features, timestamp)
-            return frame._replace(detections=boxes)
-
+        frame: Any = None,
+    ) -> _Update:
+        """Validates the arguments of `update`, and turns them into the step's inputs. The memory does not change."""
         time, elapsed = self._clock(timestamp)
+        image = frame if image is None else image
+        scale = None
         if self.takes_boxes and boxes is not None:
-            sight = Sight(check_detections(boxes, scores, classes, features))
-            if self.wanted and classes is not None:  # the rest become padding, so that the rows keep their numbers
-                sight.inputs["boxes"] = sight.inputs["boxes"] * np.isin(sight.inputs["classes"], self.wanted)[:, None]
+            inputs = _as_detections(boxes, scores, classes, features).arrays()
         elif image is not None:
-            sight = image if isinstance(image, Sight) else self.see(image)
+            inputs, scale = image if isinstance(image, ModelInputs) else self.see(image)
         elif self.takes_boxes:
             raise InputError("update takes boxes, which are [] for an empty frame, or image=")
         else:
-            raise InputError("this model tracks pictures, not boxes: call update(image=...)")
+            raise InputError("this model tracks images, not boxes: call update(image=...)")
 
-        size = sight.inputs["features"].shape[1] if "features" in sight.inputs else 0
-        if size and self._feature_size not in (None, size):
-            raise InputError(f"features have {size} numbers a box, where this tracker takes {self._feature_size}")
-        return _Frame(sight.inputs | {"elapsed": np.array(elapsed, np.float32)}, sight.scale, time, size)
+        feature_size = inputs["features"].shape[1] if "features" in inputs else 0
+        if feature_size and self._feature_size not in (None, feature_size):
+            raise InputError(
+                f"features have {feature_size} numbers a box, where this tracker takes {self._feature_size}"
+            )
+        inputs = inputs | {"elapsed": np.array(elapsed, np.float32)}
+        if not feature_size:
+            inputs.pop("features", None)
+        if self.class_ids and "classes" in inputs:
+            inputs["boxes"] = self._blank_other_classes(inputs["boxes"], inputs["classes"], self.class_ids)
+        return _Update(inputs, scale, time, feature_size, boxes if is_supervision_detections(boxes) else None)
 
-    def _report(self, frame: "_Frame", out: Outputs) -> Any:
-        """What `update` returns."""
-        slots = np.asarray(out.visible).nonzero()[0]
-        if self.wanted and frame.scale is not None:
-            slots = slots[np.isin(out.classes[slots], self.wanted)]
-        slots = slots[out.ids[slots].argsort()]
-        boxes = out.boxes if frame.scale is None else out.boxes * frame.scale
-        tracks = Tracks(*(np.asarray(x)[slots] for x in (out.ids, boxes, out.scores, out.classes, out.rows)))
-        if frame.detections is None:
+    def _clock(self, timestamp: float | None) -> tuple[float | None, float]:
+        """Returns this frame's time and the seconds since the last frame, as Python floats, which resolve Unix time."""
+        period = 1 / self.fps
+        if timestamp is None:
+            return (None if self._time is None else self._time + period), period
+        time = float(timestamp)
+        if not math.isfinite(time):
+            raise InputError(f"a timestamp is a number of seconds, not {time}")
+        if self._time is None:
+            return time, period
+        if time < self._time:
+            raise InputError(f"timestamp {time} is before the last, {self._time}; for a new video, call reset()")
+        return time, time - self._time
+
+    def _blank_other_classes(self, boxes: np.ndarray, classes: np.ndarray, class_ids: list[int]) -> np.ndarray:
+        """Sets the boxes of unwanted classes to zero. That makes them padding, and the others keep their rows."""
+        wanted = np.isin(classes, class_ids)
+        if self._class_names_are_unconfirmed and len(wanted):
+            self._class_names_are_unconfirmed = False
+            if not wanted.any():
+                warn_input(
+                    f"the class filter drops every box of the first frame that has any: it keeps ids {class_ids}, and "
+                    f"the boxes have {np.unique(classes).tolist()}. If your detector numbers its classes another way, "
+                    "as those with COCO's 91 ids do, give `classes` as its ids"
+                )
+        return boxes * wanted[:, None]
+
+    def _report(self, update: _Update, outputs: Outputs) -> Any:
+        """Turns the step's outputs, which have a row for each memory slot, into what `update` returns."""
+        slots = np.asarray(outputs.visible).nonzero()[0]
+        if self.class_ids and not self.takes_boxes:
+            slots = slots[np.isin(outputs.classes[slots], self.class_ids)]
+        slots = slots[outputs.ids[slots].argsort()]
+        boxes = np.asarray(outputs.boxes[slots])
+        tracks = Tracks(
+            ids=np.asarray(outputs.ids[slots]),
+            boxes=boxes if update.scale is None else boxes * update.scale,
+            scores=np.asarray(outputs.scores[slots]),
+            classes=np.asarray(outputs.classes[slots]),
+            rows=np.asarray(outputs.rows[slots]),
+        )
+        if update.supervision_detections is None:
             return tracks
-        ids = np.full(len(frame.detections), -1)
-        ids[tracks.rows[tracks.rows >= 0]] = tracks.ids[tracks.rows >= 0]
-        return dataclasses.replace(frame.detections, tracker_id=ids, data=dict(frame.detections.data))
+        return _with_tracker_ids(update.supervision_detections, tracks)
 
 
-class _Frame(NamedTuple):
-    """A checked call of `update`."""
-
-    inputs: dict[str, np.ndarray]
-    scale: np.ndarray | None
-    time: float | None
-    feature_size: int
-    detections: Any = None  # supervision's, to be handed back
+def class_names_of(model: TrainedModel, detector: Detector | str | Path | None) -> tuple[str, ...]:
+    """Returns the class names in the order of their ids: the model's own, else the detector's, else COCO's."""
+    return model.model.classes or tuple(getattr(detector, "class_names", COCO_CLASSES))
 
 
-def update_together(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] | None]) -> list[Any]:
-    """`update(**call)` on each of some trackers of one model, as a batch."""
-    frames = []
+def as_class_list(classes: Iterable[str | int] | str | int | None) -> list[str | int] | None:
+    """Returns a `classes` argument as a list. A single name or id is accepted too, and None stays None."""
+    if classes is None:
+        return None
+    listed = [classes] if isinstance(classes, str | int) else list(classes)
+    if not listed:
+        raise InputError("no class to track; leave `classes` out to track all")
+    return listed
+
+
+def update_batch(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] | None]) -> list[Any]:
+    """Does `tracker.update(**call)` for several trackers of one model, as a batch. A call of None skips its tracker."""
+    updates = []
     for camera, (tracker, call) in enumerate(zip(trackers, calls, strict=True)):
         try:
-            frames.append(None if call is None else tracker._read(**call))
+            updates.append(None if call is None else tracker._check_update(**call))
         except InputError as error:
             raise InputError(f"camera {camera}: {error}") from error
-    sizes = {tracker._feature_size for tracker in trackers} | {frame.feature_size for frame in frames if frame}
-    if len(sizes - {None, 0}) > 1:
+    feature_sizes = {tracker._feature_size for tracker in trackers if tracker._feature_size}
+    feature_sizes |= {update.feature_size for update in updates if update and update.feature_size}
+    if len(feature_sizes) > 1:
         raise InputError("the cameras' features must all have one size")
-    if size := max(size or 0 for size in sizes):
+    if feature_sizes:
+        (feature_size,) = feature_sizes
         for tracker in trackers:
-            tracker._feature_size = size
-    return _advance(trackers, frames)
+            tracker._feature_size = feature_size
+    return _apply_updates(trackers, updates)
 
 
-def _advance(trackers: Sequence[Tracker], frames: Sequence[_Frame | None]) -> list[Any]:
-    for tracker, frame in zip(trackers, frames, strict=True):
-        if frame:
-            tracker._time, tracker._feature_size = frame.time, frame.feature_size or tracker._feature_size
-            tracker._runner.make_room(0, frame.feature_size)
-    outputs = advance([tracker._runner for tracker in trackers], [frame.inputs if frame else None for frame in frames])
+def _apply_updates(trackers: Sequence[Tracker], updates: Sequence[_Update | None]) -> list[Any]:
+    for tracker, update in zip(trackers, updates, strict=True):
+        if update:
+            tracker._time = update.time
+            if update.feature_size:
+                tracker._feature_size = update.feature_size
+                tracker._runner.grow(0, update.feature_size)
+    runners = [tracker._runner for tracker in trackers]
+    all_outputs = step_runners(runners, [update.inputs if update else None for update in updates])
     return [
-        tracker._report(frame, out) if frame and out else None
-        for tracker, frame, out in zip(trackers, frames, outputs, strict=True)
+        tracker._report(update, outputs) if update and outputs else None
+        for tracker, update, outputs in zip(trackers, updates, all_outputs, strict=True)
     ]
+
+
+def _as_detections(boxes: Any, scores: Any, classes: Any, features: Any) -> Detections:
+    if is_supervision_detections(boxes):
+        return Detections(boxes.xyxy, boxes.confidence, boxes.class_id, features)
+    if not isinstance(boxes, Detections):
+        return Detections(boxes, scores, classes, features)
+    if scores is not None or classes is not None or features is not None:
+        raise InputError("a Detections brings its own scores, classes and features; do not pass them beside it")
+    return boxes
+
+
+def _with_tracker_ids(supervision_detections: Any, tracks: Tracks) -> Any:
+    tracker_ids = np.full(len(supervision_detections), _NO_TRACKER_ID)
+    detected = tracks.rows != NO_ROW
+    tracker_ids[tracks.rows[detected]] = tracks.ids[detected]
+    return dataclasses.replace(supervision_detections, tracker_id=tracker_ids, data=dict(supervision_detections.data))

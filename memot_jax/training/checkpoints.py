@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
-from data_pipelines.errors import InputError
-from memot_jax.terminal import console
+from memot_jax.core.errors import InputError
+from memot_jax.core.terminal import console
 from memot_jax.training import hosts
 from memot_jax.training.step import TrainState
 from memot_jax.weights import storage, workdir

@@ -11,11 +11,11 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from data_pipelines.boxes.config import BoxDataConfig
-from data_pipelines.config import DataConfig
-from data_pipelines.errors import InputError
-from memot_jax.models.protocol import Model
+from data_pipelines.images.config import DataConfig
+from memot_jax.core.errors import InputError
+from memot_jax.core.settings import parse_settings
+from memot_jax.models.protocol import InputType, Model
 from memot_jax.models.registry import MODELS
-from memot_jax.settings import build
 from memot_jax.training.config import InitConfig, TrainConfig
 from memot_jax.weights.trained import build_model
 
@@ -44,9 +44,9 @@ class Experiment:
         return cls(
             architecture=values["architecture"],
             model=model,
-            init=build(InitConfig, values["init"], "config.init"),
-            data=build(_data_settings(model), values["data"], "config.data"),
-            train=build(TrainConfig, values["train"], "config.train"),
+            init=parse_settings(InitConfig, values["init"], "config.init"),
+            data=parse_settings(_data_settings(model), values["data"], "config.data"),
+            train=parse_settings(TrainConfig, values["train"], "config.train"),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _data_settings(model: Model) -> type[Any]:
-    return DataConfig if model.image_size else BoxDataConfig
+    return BoxDataConfig if model.input_type is InputType.BOXES else DataConfig
 
 
 def _plain(architecture: str, **sections: Any) -> dict[str, Any]:

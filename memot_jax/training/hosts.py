@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from data_pipelines.errors import InputError
-from memot_jax.terminal import console
+from memot_jax.core.errors import InputError
+from memot_jax.core.terminal import console
 
 
 def connect(coordinator: str | None, hosts: int | None, host: int | None, detect: bool) -> None:

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from data_pipelines.batching import Batching
-from data_pipelines.errors import InputError
-from memot_jax.terminal import console
+from memot_jax.core.errors import InputError
+from memot_jax.core.terminal import console
 from memot_jax.training import checkpoints, hosts
-from memot_jax.training.feeds import Feed
+from memot_jax.training.loaders.base import DataLoader
 from memot_jax.training.monitor import Monitor
 from memot_jax.training.resuming import Progress
 from memot_jax.training.schedule import Schedule
@@ -33,7 +33,7 @@ class Loop:
     folder: Path
     stepper: Stepper
     schedule: Schedule
-    feed: Feed
+    feed: DataLoader
     batching: Batching
     progress: Progress
     state: TrainState

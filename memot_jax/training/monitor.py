@@ -10,8 +10,8 @@ import numpy as np
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
+from memot_jax.core.terminal import console, progress_bar
 from memot_jax.evaluation.scoring import Scores
-from memot_jax.terminal import console, progress_bar
 from memot_jax.training import hosts
 
 _VALIDATION_SCORES = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import jax
 
-from data_pipelines.atomic import replacing
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
+from memot_jax.core.files import atomic_write
 from memot_jax.training.experiment import Experiment, flatten
 from memot_jax.training.schedule import Schedule
 from memot_jax.weights import workdir
-from memot_jax.weights.trained import CONFIG_FILE, read_config
+from memot_jax.weights.trained import CONFIG_FILE, read_saved_config
 
 _FILE = "progress.json"
 # Settings that can change between sittings of one run. The first two only so that their product with the devices stays.
@@ -37,7 +37,7 @@ class Progress:
 
     def write(self, folder: Path) -> None:
         """Save it in a workdir."""
-        with replacing(folder / _FILE) as path:
+        with atomic_write(folder / _FILE) as path:
             path.write_text(json.dumps(dataclasses.asdict(self), indent=2) + "\n")
 
 
@@ -47,7 +47,7 @@ def resume(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
     fresh = Progress(config.clips_per_device * config.accumulation * jax.device_count())
     if step is None and not (folder / CONFIG_FILE).exists():
         return 0, fresh
-    saved = read_config(folder)
+    saved = read_saved_config(folder)
     if "train" not in saved:
         raise InputError(f"{folder} holds a model, not a run; to fine-tune it, give --config.init.weights={folder}")
     if step is None:  # a run that failed before it had anything to lose

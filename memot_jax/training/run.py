@@ -7,11 +7,11 @@ from pathlib import Path
 import jax
 
 from data_pipelines.batching import Batching
-from data_pipelines.errors import InputError
-from memot_jax.terminal import console
+from memot_jax.core.errors import InputError
+from memot_jax.core.terminal import console
 from memot_jax.training import checkpoints, hosts
 from memot_jax.training.experiment import Experiment
-from memot_jax.training.feeds import Feed, open_feed
+from memot_jax.training.loaders.base import DataLoader, open_loader
 from memot_jax.training.loop import Loop
 from memot_jax.training.resuming import Progress, resume
 from memot_jax.training.schedule import Schedule
@@ -25,7 +25,7 @@ def train(experiment: Experiment, folder: Path) -> int:
     model, key = experiment.model, jax.random.key(experiment.train.seed)
     # Whatever can be refused is tried before the slow work starts, and before anything is written.
     first, progress = resume(folder, experiment)
-    feed = open_feed(experiment, folder)
+    feed = open_loader(experiment, folder)
     imported, origin = ({}, "") if first else pretrained.import_weights(model, experiment.init.weights)
     schedule, batching = _prepare(experiment, feed, progress)
     stepper = Stepper(model, schedule)
@@ -61,7 +61,7 @@ def dry_run(experiment: Experiment, folder: Path) -> None:
     """Compile the step for the run's longest clip, and say what memory it needs. The workdir is only read."""
     model, (_, progress) = experiment.model, resume(folder, experiment)
     with tempfile.TemporaryDirectory() as scratch:
-        feed = open_feed(experiment, Path(scratch))
+        feed = open_loader(experiment, Path(scratch))
         schedule, _ = _prepare(experiment, feed, progress)
         length = schedule.clip_length(schedule.steps - 1)
         short = dataclasses.replace(schedule.config, first_clip_length=length, history_frames=1)
@@ -80,7 +80,7 @@ def dry_run(experiment: Experiment, folder: Path) -> None:
     print(summary + ".")
 
 
-def _prepare(experiment: Experiment, feed: Feed, progress: Progress) -> tuple[Schedule, Batching]:
+def _prepare(experiment: Experiment, feed: DataLoader, progress: Progress) -> tuple[Schedule, Batching]:
     with hosts.first_host_first():
         frames = feed.prepare()
     config, size = experiment.train, progress.batch_size

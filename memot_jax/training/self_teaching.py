@@ -10,7 +10,7 @@ import numpy as np
 from data_pipelines.boxes.clips import MOST_DETECTIONS, BoxClips, pad
 from data_pipelines.boxes.histories import Histories
 from data_pipelines.boxes.stage import MOST_OBJECTS
-from memot_jax.models.protocol import Params, SelfTaught
+from memot_jax.models.protocol import Params, TrainsOnRollouts
 from memot_jax.training.config import MOST_TRACKS
 from memot_jax.weights.trained import TrainedModel
 
@@ -54,10 +54,10 @@ def _track(trained: TrainedModel, clips: BoxClips, rng: np.random.Generator) -> 
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _start(model: SelfTaught, slots: int) -> Any:
-    return model.start_teaching(slots, FEATURE_SIZE, MOST_OBJECTS)
+def _start(model: TrainsOnRollouts, slots: int) -> Any:
+    return model.initial_rollout_state(slots, FEATURE_SIZE, MOST_OBJECTS)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _teach(model: SelfTaught, params: Params, carry: Any, frames: dict[str, jax.Array]) -> Any:
-    return model.teach(params, carry, frames)
+def _teach(model: TrainsOnRollouts, params: Params, carry: Any, frames: dict[str, jax.Array]) -> Any:
+    return model.label_rollout(params, carry, frames)

@@ -5,7 +5,7 @@ import signal
 import threading
 from typing import Any
 
-from memot_jax.terminal import console
+from memot_jax.core.terminal import console
 
 
 class StopRequest(contextlib.ExitStack):

@@ -10,16 +10,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from data_pipelines.benchmarks import video_name
-from data_pipelines.errors import InputError
-from data_pipelines.limits import check_fps
-from data_pipelines.sequences import Sequence, find_sequences
-from data_pipelines.sources import Source, sequence_sources
-from data_pipelines.tables import Table
-from memot_jax.terminal import progress_bar
-from memot_jax.tracking.tables import as_table
+from memot_jax.core.errors import InputError
+from memot_jax.core.limits import check_fps
+from memot_jax.core.terminal import progress_bar
+from memot_jax.io.benchmarks import video_name
+from memot_jax.io.sequences import Sequence, find_sequences
+from memot_jax.io.sources import Source, sequence_sources
+from memot_jax.io.tables import Table
+from memot_jax.pipeline.track import calls, class_numbers, tracker_for
 from memot_jax.tracking.tracker import Tracker
-from memot_jax.tracking.video import calls, class_numbers, tracker_for
 from memot_jax.weights.trained import TrainedModel
 
 _ONE_IN = 3  # videos, or else frames, is held out
@@ -42,10 +41,10 @@ class Part:
 
     def replay(self, model: TrainedModel) -> tuple[str, Table, Table]:
         """Track it with this model. Returns what `evaluate` takes."""
-        tracker = Tracker(model, fps=self.tracker.fps, classes=self.tracker.wanted)
+        tracker = Tracker(model, fps=self.tracker.fps, classes=self.tracker.class_ids)
         self.file.seek(self.offset)
         found = ((number, tracker.update(**pickle.load(self.file))) for number in self.frames)
-        return self.name, self.labels, as_table(found, self.numbers)
+        return self.name, self.labels, Table.from_tracks(found, self.numbers)
 
 
 def labelled_sources(root: Path, fps: float | None, detections: Path | None) -> list[tuple[Source, Table]]:
@@ -57,7 +56,7 @@ def labelled_sources(root: Path, fps: float | None, detections: Path | None) -> 
         raise InputError(f"{root}: no sequence with a gt/gt.txt in it")
     labelled = list(zip(sequence_sources(sequences, fps, detections), map(Sequence.labels, sequences), strict=True))
     for sequence, (source, labels) in zip(sequences, labelled, strict=True):
-        if source.detections and len(labels) and source.detections.table.in_shares and not labels.in_shares:
+        if source.detections and len(labels) and source.detections.table.is_normalized and not labels.is_normalized:
             raise InputError(
                 f"{source.detections.path} is in shares of the picture, and {sequence.label_file} in pixels"
             )

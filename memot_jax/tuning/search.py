@@ -4,15 +4,13 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
-import jax
 import numpy as np
 
+from memot_jax.core.terminal import progress_bar
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
-from memot_jax.models.protocol import Params
-from memot_jax.terminal import progress_bar
+from memot_jax.models.protocol import with_settings
 from memot_jax.tuning.parts import Part
 from memot_jax.weights.trained import TrainedModel, describe
 
@@ -67,12 +65,12 @@ class Outcome:
 def tune(trained: TrainedModel, searched: list[Part], held_out: list[Part], trials: int) -> Outcome:
     """Search on some parts, and score on the others. Thresholds that do worse there are not kept."""
     model = trained.model
-    grids, adjustable = GRIDS[describe(model)["architecture"]], _adjustable(type(model))(model.config)
+    grids = GRIDS[describe(model)["architecture"]]
     start = {name: getattr(model.config, name) for name in grids}
 
     def score(parts: list[Part], thresholds: Thresholds) -> Scores:
-        values = jax.device_put({name: np.float32(value) for name, value in thresholds.items()})
-        candidate = TrainedModel(adjustable, {"network": trained.params, "thresholds": values})
+        values = trained.place({name: np.float32(value) for name, value in thresholds.items()})
+        candidate = dataclasses.replace(trained, thresholds=values)
         return evaluate(part.replay(candidate) for part in parts).combined
 
     best, scores = descend(functools.partial(score, searched), start, grids, trials)
@@ -80,7 +78,7 @@ def tune(trained: TrainedModel, searched: list[Part], held_out: list[Part], tria
     after = before if best == start else score(held_out, best)
     changes = {name: (start[name], value) for name, value in best.items() if value != start[name]}
     kept = bool(changes) and after["HOTA"] >= before["HOTA"]
-    tuned = TrainedModel(_with(model, best), trained.params) if kept else trained
+    tuned = TrainedModel(with_settings(model, **best), trained.params) if kept else trained
     return Outcome(tuned, changes, {"searched": scores, "held out": (before, after)}, held_out, kept)
 
 
@@ -110,17 +108,3 @@ def descend(
             if idle >= len(grids):
                 break
     return best, (scores(start), scores(best))
-
-
-def _with(model: Any, thresholds: Mapping[str, Any]) -> Any:
-    return dataclasses.replace(model, config=dataclasses.replace(model.config, **thresholds))
-
-
-@functools.cache
-def _adjustable(kind: Any) -> Any:
-    """The same kind of model, with its thresholds among its parameters, so that no trial compiles anything."""
-
-    def step(self: Any, params: Params, *arguments: Any) -> Any:
-        return kind.step(_with(self, params["thresholds"]), params["network"], *arguments)
-
-    return type(f"Adjustable{kind.__name__}", (kind,), {"step": step})

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from data_pipelines.errors import InputError
-from data_pipelines.sources import Source
+from memot_jax.core.errors import InputError
+from memot_jax.core.threads import prefetch
 from memot_jax.evaluation.scoring import Part, Report
 from memot_jax.evaluation.table import COLUMNS, class_title, rows_of
 from memot_jax.evaluation.timelines import MISSED, Sighting, Stretch, Switch, follow
-from memot_jax.tracking.overlap import ahead
+from memot_jax.io.sources import Source
 from memot_jax.visualize.crops import in_context
 from memot_jax.visualize.overlay import colour
 
@@ -108,7 +108,7 @@ def _crops(source: Source, switches: list[Switch]) -> dict[tuple[int, int], byte
         for side in switch.before, switch.after:
             wanted[side.frame][switch.identity] = side
     crops = {}
-    for frame, picture in ahead(source.frames_at(wanted), lambda frame: Image.fromarray(np.asarray(frame.image)), 1):
+    for frame, picture in prefetch(source.frames_at(wanted), lambda frame: Image.fromarray(np.asarray(frame.image)), 1):
         for identity, side in wanted[frame.number].items():
             crops[identity, frame.number] = in_context(picture, side.box, colour(side.given))
     if missing := wanted.keys() - {frame for _, frame in crops}:

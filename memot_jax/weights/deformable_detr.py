@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.models.deformable_detr import DetectorConfig
 from memot_jax.models.protocol import Params
 from memot_jax.weights.hub import Checkpoint

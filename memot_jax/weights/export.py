@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.weights import storage
 from memot_jax.weights.loading import EXPORTED_PARAMS
 from memot_jax.weights.trained import CONFIG_FILE, TrainedModel, describe, digest, write_config

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 
 _FILES = ("config.json", "model.safetensors")
 

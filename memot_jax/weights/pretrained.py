@@ -4,8 +4,8 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from data_pipelines.errors import InputError
-from memot_jax.models.protocol import Model, Params
+from memot_jax.core.errors import InputError
+from memot_jax.models.protocol import InputType, Model, Params
 from memot_jax.weights.deformable_detr import convert_deformable_detr
 from memot_jax.weights.hub import UnavailableError, open_checkpoint
 from memot_jax.weights.loading import is_model, load
@@ -18,7 +18,7 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
     """The part of a model's parameters that `source` holds, and a sentence that says which part that is."""
     if source == RANDOM:
         return {}, "Starting from random weights, as config.init.weights asks."
-    if is_model(source) or not model.image_size or model.reads_detr:
+    if is_model(source) or model.input_type is not InputType.IMAGE:
         return _from_model(model, source)
     if model.config.detector.backbone != "resnet50":
         raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")

@@ -11,7 +11,7 @@ import jax
 import orbax.checkpoint as ocp
 import tensorstore
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.weights.trained import CONFIG_FILE
 
 _METADATA_BYTES = 2_000_000

@@ -1,21 +1,23 @@
 """A trained model, and the config.json that describes it."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 
-from data_pipelines import digests
-from data_pipelines.atomic import replacing
-from data_pipelines.errors import InputError
-from memot_jax.memory import Memory
-from memot_jax.models.protocol import Model, Outputs, Params
+from memot_jax.core import arrays
+from memot_jax.core.devices import Device
+from memot_jax.core.errors import InputError
+from memot_jax.core.files import atomic_write
+from memot_jax.core.settings import parse_settings
+from memot_jax.models.memory import Memory
+from memot_jax.models.protocol import Model, Outputs, Params, with_settings
 from memot_jax.models.registry import MODELS
 from memot_jax.ops.products import Precision, at_precision
-from memot_jax.settings import build
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
@@ -23,46 +25,76 @@ CONFIG_FILE = "config.json"
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """A model and its parameters. `step` is pure: jit it, scan it over time, or vmap it over cameras."""
+    """A model and its parameters. `step` is pure: you can jit it, scan it over time, or vmap it over cameras.
+
+    Attributes:
+        model: the architecture and its settings.
+        params: the parameters.
+        thresholds: values that replace settings of `model.config` at run time, so that `memot tune` can try many
+            without compiling the step for each. It is normally empty.
+    """
 
     model: Model
     params: Params
+    thresholds: Mapping[str, jax.Array] = dataclasses.field(default_factory=dict)
 
-    def initial_state(self, capacity: int | None = None, **options: Any) -> Memory:
-        """An empty memory with this many slots; by default, as many as it trained with."""
-        return self.model.initial_state(capacity, **options)
+    def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
+        """Returns an empty memory.
 
-    def at(self, precision: Precision) -> "TrainedModel":
-        """The same model, with its products in "bfloat16" or "float32"."""
-        return TrainedModel(self.model, at_precision(self.params, precision))
+        Args:
+            capacity: the number of track slots. The default is the number that the model was trained with.
+            feature_size: the length of a re-ID feature, for MMTT+.
+        """
+        return self.model.initial_state(capacity, feature_size)
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, jax.Array]) -> tuple[Memory, Outputs]:
-        """Track one frame."""
-        return self.model.step(params, state, inputs)
+        """Tracks one frame, and returns the new memory and the frame's outputs."""
+        return with_settings(self.model, **self.thresholds).step(params, state, inputs)
+
+    def at(self, precision: Precision) -> Self:
+        """Returns the same model with its matrix products in "bfloat16" or "float32"."""
+        return dataclasses.replace(self, params=at_precision(self.params, precision))
+
+    def on(self, device: Device) -> Self:
+        """Returns the same model with its parameters on this JAX device."""
+        if self._sharding and self._sharding.device_set == {device}:
+            return self
+        params, thresholds = jax.device_put((self.params, self.thresholds), device)
+        return dataclasses.replace(self, params=params, thresholds=thresholds)
+
+    def place(self, tree: Any) -> Any:
+        """Returns a pytree of arrays on the device that the parameters are on."""
+        return jax.device_put(tree, self._sharding)
+
+    @functools.cached_property
+    def _sharding(self) -> jax.sharding.Sharding | None:
+        """Where the parameters are, or None if they are not JAX arrays that are committed to a device."""
+        first = jax.tree.leaves(self.params)[0]
+        return first.sharding if isinstance(first, jax.Array) and first.committed else None
 
 
 def build_model(config: Mapping[str, Any]) -> Model:
-    """The model that a whole config describes."""
+    """Returns the model that a config's "architecture" and "model" entries describe."""
     name = config.get("architecture")
     if name not in MODELS:
         raise InputError(f"config.architecture is one of {', '.join(MODELS)}; not {name!r}")
-    constructor, settings = MODELS[name]
-    return constructor(build(settings, config.get("model"), "config.model"))
+    model_class, config_class = MODELS[name]
+    return model_class(parse_settings(config_class, config.get("model"), "config.model"))
 
 
 def describe(model: Model) -> dict[str, Any]:
-    """The part of a config that `build_model` reads."""
-    name = next(name for name, (_, settings) in MODELS.items() if isinstance(model.config, settings))
+    """Returns the entries of a config that `build_model` reads."""
+    name = next(name for name, (_, config_class) in MODELS.items() if isinstance(model.config, config_class))
     return {"architecture": name, "model": dataclasses.asdict(model.config)}
 
 
 def digest(params: Params) -> str:
-    """The SHA-256 of the parameters' bytes, in the order of their names."""
-    return digests.digest(jax.tree.leaves(jax.device_get(params)))
+    """Returns the SHA-256 of the parameters' bytes, in the order of their names."""
+    return arrays.digest(jax.tree.leaves(jax.device_get(params)))
 
 
-def read_config(folder: Path) -> dict[str, Any]:
-    """The config of a run or an export."""
+def read_saved_config(folder: Path) -> dict[str, Any]:
+    """Returns the contents of a run's or an export's config.json, without the format version."""
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise InputError(f"{folder}: not a training run or an export, as it has no {CONFIG_FILE}")
@@ -77,7 +109,6 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:
-    """Save a config, with the format's version."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / CONFIG_FILE) as path:
+    """Writes a folder's config.json, with the format version."""
+    with atomic_write(folder / CONFIG_FILE) as path:
         path.write_text(json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from data_pipelines.sequences import Sequence
+from memot_jax.io.sequences import Sequence
 
 
 def assert_equals_trackeval(report, truth, results, benchmark):

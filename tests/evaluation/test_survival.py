@@ -1,7 +1,7 @@
 import numpy as np
 
-from data_pipelines.tables import Table
 from experiments.ablations.survival import gaps
+from memot_jax.io.tables import Table
 
 
 def table(rows):

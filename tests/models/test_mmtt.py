@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from data_pipelines.errors import InputError
 from memot_jax import Tracker
+from memot_jax.core.errors import InputError
 from memot_jax.models.mmtt import MMTT, MMTTConfig
 from memot_jax.models.mmtt.loss import remembered
 from memot_jax.weights.trained import TrainedModel

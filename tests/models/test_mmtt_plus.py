@@ -45,7 +45,7 @@ def frames(identities, xs=(100, 160)):
 
 @jax.jit
 def teach(frames):
-    return MODEL.model.teach(MODEL.params, MODEL.model.start_teaching(SLOTS, 0, 2), frames)[1][0]
+    return MODEL.model.label_rollout(MODEL.params, MODEL.model.initial_rollout_state(SLOTS, 0, 2), frames)[1][0]
 
 
 def wanted(lesson, frame, name):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from experiments.ablations.rows import ROWS
-from memot_jax.memory import Memory
+from memot_jax.models.memory import Memory
 from memot_jax.models.memot.aggregators import Max, Mean
 from memot_jax.models.memot.network import Network
 from memot_jax.models.memot.rollout import roll_out

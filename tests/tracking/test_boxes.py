@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.errors import InputError
 from memot_jax import Tracker
+from memot_jax.core.errors import InputError
 
 
 def box(x, y=200, w=40, h=100):

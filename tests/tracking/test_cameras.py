@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from tests import tiny
 
 

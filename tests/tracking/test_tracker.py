@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.errors import InputError
-from memot_jax.tracking import runner
+from memot_jax.core.errors import InputError
+from memot_jax.tracking import runtime
 from tests import tiny
 from tests.folders import write_sequence
 
@@ -36,7 +36,7 @@ def test_tracker_grows_rather_than_evict_and_equals_the_pure_step_with_room_to_s
 
 
 def test_at_its_limit_tracker_says_that_tracks_give_way(tiny_run, monkeypatch):
-    monkeypatch.setattr(runner, "SIZES", (24,))
+    monkeypatch.setattr(runtime, "CAPACITIES", (24,))
     tracker = memot_jax.Tracker(model=tiny_run)
     for image in IMAGES[:4]:
         tracker.update(image=image)

@@ -10,7 +10,7 @@ import pytest
 
 import memot_jax
 from memot_jax.cli import main
-from memot_jax.training.feeds import ImageFeed
+from memot_jax.training.loaders.base import ImageLoader
 from memot_jax.weights import workdir
 from tests.training.runs import logged, write_experiment
 
@@ -47,7 +47,7 @@ def train(run, name, *options):
 
 def test_the_step_compiles_once_for_each_length_and_the_best_validation_is_kept(run, memot, monkeypatch, caplog):
     scores = (dict.fromkeys(["HOTA", "DetA", "AssA", "MOTA", "IDF1"], x) for x in (10, 30, 20, 30, 5, 25))
-    monkeypatch.setattr(ImageFeed, "validate", lambda *_: next(scores))
+    monkeypatch.setattr(ImageLoader, "validate", lambda *_: next(scores))
     with jax.log_compiles():
         output = memot(*train(run, "graded", "--config.train.validate_every=1"))
     assert caplog.text.count("Compiling jit(_step)") == 2
@@ -59,8 +59,8 @@ def test_the_step_compiles_once_for_each_length_and_the_best_validation_is_kept(
 
 def test_non_finite_steps_reach_no_checkpoint_and_ten_stop_the_run_with_the_clip_named(run, capsys, monkeypatch):
     shutil.copytree(run / "whole", run / "poisoned")
-    batches = ImageFeed.batches
-    monkeypatch.setattr(ImageFeed, "batches", lambda *x: (b | {"boxes": b["boxes"] * np.nan} for b in batches(*x)))
+    batches = ImageLoader.batches
+    monkeypatch.setattr(ImageLoader, "batches", lambda *x: (b | {"boxes": b["boxes"] * np.nan} for b in batches(*x)))
     assert main(train(run, "poisoned", "--config.train.steps=99", "--config.train.validate_every=0")) == 1
     last = capsys.readouterr().err.splitlines()[-1]
     assert re.search(r"steps 6 to 15 were not finite, the last on \S+yard/img1/0+\d.jpg to \S+\d.jpg", last)

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.training.experiment import Experiment, override, read_config
 from memot_jax.training.schedule import Schedule
 

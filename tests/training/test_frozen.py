@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from data_pipelines.batching import Batching
-from memot_jax.tracking import detector
+from memot_jax.detectors import detr as detector
 from memot_jax.training.experiment import Experiment, read_config
-from memot_jax.training.frozen import FrozenFeed
+from memot_jax.training.loaders.frozen_detr import FrozenDetrLoader
 from memot_jax.training.schedule import Schedule
 from tests.folders import write_sequence
 
@@ -36,13 +36,13 @@ def test_each_view_is_detected_once_and_its_labels_lie_where_the_detector_saw_th
         low, high = np.array([[x.min(), y.min()], [x.max() + 1, y.max() + 1]]) / image.shape[1::-1]
         return always(params, image).replace(boxes=np.tile([*(low + high) / 2, *(high - low)], (100, 1)))
 
-    monkeypatch.setattr(detector, "_apply", find_the_bright_patch)
+    monkeypatch.setattr(detector, "_run_network", find_the_bright_patch)
     config = read_config("mot17_detr")
     config.model.classes, config.model.image_size = ("person", "car"), (96, 144)
     experiment = Experiment.of(config)
     changes = {"root": str(yard), "exclude": (), "span": (0, 1), "views": 4, "clip_boxes": True, "cache": str(tmp_path)}
     for _ in range(2):
-        feed = FrozenFeed(experiment.model, dataclasses.replace(experiment.data, **changes), validate=False)
+        feed = FrozenDetrLoader(experiment.model, dataclasses.replace(experiment.data, **changes), validate=False)
         assert (feed.prepare(), len(calls)) == (6, 24)
     (batch,) = feed.batches(
         range(1), Batching(16), Schedule(dataclasses.replace(experiment.train, max_clip_length=2), 1), None

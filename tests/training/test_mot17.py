@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import memot_jax
-from data_pipelines.motchallenge import MotChallenge
-from data_pipelines.splits import excerpts
+from data_pipelines.datasets.motchallenge import MotChallenge
+from data_pipelines.datasets.splits import excerpts
 from memot_jax.weights.pretrained import import_weights
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from memot_jax.tracking.detector import DEFAULT_DETECTOR, Detector
+from memot_jax.core.defaults import DEFAULT_DETECTOR
+from memot_jax.detectors.detr import DetrDetector
 
 pytestmark = [pytest.mark.torch, pytest.mark.hub]
 FRAMES = ["MOT17/train/MOT17-09-FRCNN/img1/000100.jpg", "MOT17/train/MOT17-02-FRCNN/img1/000001.jpg"]
@@ -26,7 +27,7 @@ def test_logits_and_boxes_agree_within_1e_3_on_real_frames_resizing_included(fra
         expected = transformers.DetrForObjectDetection.from_pretrained(
             DEFAULT_DETECTOR, use_pretrained_backbone=False
         ).eval()(**inputs)
-    ours = Detector(precision="float32").propose(np.asarray(image))
+    ours = DetrDetector(precision="float32").propose(np.asarray(image))
     assert (expected.logits[0].argmax(dim=1) == 1).sum() > 5  # people
     np.testing.assert_allclose(ours.logits, expected.logits[0], atol=1e-3, rtol=0, equal_nan=False)
     np.testing.assert_allclose(ours.boxes, expected.pred_boxes[0], atol=1e-3, rtol=0, equal_nan=False)

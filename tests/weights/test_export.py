@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.weights.pretrained import import_weights
 from tests import tiny
 from tests.fixtures.make import MODELS, inputs_for

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from data_pipelines.errors import InputError
+from memot_jax.core.errors import InputError
 from memot_jax.models.deformable_detr import DeformableDetr, DetectorConfig
 from memot_jax.models.memot import MeMOT, MeMOTConfig
 from memot_jax.models.resnet import ResNet50

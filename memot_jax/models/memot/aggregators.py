@@ -12,7 +12,7 @@ from memot_jax.models.memot.encoder import MemoryEncoder, Recall
 if TYPE_CHECKING:
     from jaxtyping import Array
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.memot.config import MeMOTConfig
 
 

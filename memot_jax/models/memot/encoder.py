@@ -12,7 +12,7 @@ from memot_jax.models.layers import Attention, FeedForward, LayerNorm
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.memot.config import MeMOTConfig
 
 

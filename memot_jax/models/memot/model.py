@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.memot.config import MeMOTConfig
 
 
@@ -52,9 +52,9 @@ class MeMOT:
         return frame_shapes(self.config)
 
     @property
-    def reads_detr(self) -> bool:
-        """Whether a frame reaches it as the built-in detector's outputs, rather than as pixels."""
-        return self.config.generator == "frozen_detr"
+    def feature_size(self) -> int:
+        """MeMOT takes no re-ID features."""
+        return 0
 
     def init(self, key: Array) -> Params:
         """Random parameters. None depends on the image's size or the number of slots."""
@@ -82,7 +82,7 @@ class MeMOT:
         counts = (clip["ids"] != NOTHING).sum(axis=-1)
         return clip_loss(records.tracking, records.detection, counts, self.config.loss)
 
-    def initial_state(self, capacity: int | None = None) -> Memory:
+    def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
         """An empty memory with this many slots; by default, as many as it trained with."""
         return empty_memory(self.config, capacity or self.config.capacity)
 

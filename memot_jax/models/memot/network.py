@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from memot_jax.memory import Memory
 from memot_jax.models.deformable_detr import Hypotheses
+from memot_jax.models.memory import Memory
 from memot_jax.models.memot.aggregators import AGGREGATORS
 from memot_jax.models.memot.decoder import MemoryDecoder, Predictions, TrackQueries
 from memot_jax.models.memot.generators import GENERATORS

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array, Bool, Float, Int
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.memot.config import LossConfig, MeMOTConfig
     from memot_jax.models.protocol import Params
 

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from memot_jax.memory import Memory
 from memot_jax.models.detections import Detections
+from memot_jax.models.memory import Memory
 from memot_jax.models.mmtt.network import Network, Sighting
 from memot_jax.ops.boxes import from_corners, generalized_iou
 

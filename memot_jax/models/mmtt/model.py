@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 
-from memot_jax.memory import Memory
 from memot_jax.models.detections import BoxModel, Detections, may_link, unclaimed, usual_class
+from memot_jax.models.memory import Memory
 from memot_jax.models.mmtt.loss import clip_loss
 from memot_jax.models.mmtt.network import Network, Sighting
 from memot_jax.models.protocol import Outputs, Params

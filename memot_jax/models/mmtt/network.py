@@ -14,8 +14,8 @@ from memot_jax.ops.boxes import apply_offsets
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
-    from memot_jax.memory import Memory
     from memot_jax.models.detections import Detections
+    from memot_jax.models.memory import Memory
     from memot_jax.models.mmtt.config import MMTTConfig
 
 

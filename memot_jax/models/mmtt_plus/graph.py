@@ -21,8 +21,8 @@ from memot_jax.ops.boxes import apply_offsets, area, intersection, iou, offsets
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
-    from memot_jax.memory import Memory
     from memot_jax.models.detections import Detections
+    from memot_jax.models.memory import Memory
 
 FARTHEST = 50.0  # box sizes; what lies beyond is as good as this far
 _HEAD_AND_FEET = np.array([-0.5, 0.5], np.float32)

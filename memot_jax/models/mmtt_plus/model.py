@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
     from memot_jax.models.protocol import Outputs, Params
 
@@ -51,11 +51,11 @@ class MMTTPlus(BoxModel):
         """The loss of a pack of the lessons that `teach` returned, and its parts."""
         return lesson_loss(self.config, params, clip)
 
-    def start_teaching(self, capacity: int, feature_size: int, objects: int) -> tuple[Memory, Claims]:
+    def initial_rollout_state(self, capacity: int, feature_size: int, objects: int) -> tuple[Memory, Claims]:
         """What `teach` carries, before the first frame of a clip with this many objects."""
         return self.initial_state(capacity, feature_size), Claims.none(capacity, objects)
 
-    def teach(
+    def label_rollout(
         self, params: Params, carry: tuple[Memory, Claims], frames: Mapping[str, Array]
     ) -> tuple[tuple[Memory, Claims], tuple[Lesson, Array]]:
         """Track labelled frames, and turn what happened into training data."""

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from memot_jax.memory import Memory
+from memot_jax.models.memory import Memory
 from memot_jax.models.mmtt_plus.scene import Scene
 from memot_jax.models.mmtt_plus.trends import Trends
 

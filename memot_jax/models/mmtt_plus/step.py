@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from memot_jax.memory import Memory, choose
 from memot_jax.models.detections import Detections, unclaimed, usual_class
+from memot_jax.models.memory import Memory, choose
 from memot_jax.models.mmtt_plus.graph import Graph, build_graph, crowding, last_boxes, squash, unit_length
 from memot_jax.models.mmtt_plus.network import Network, Scored
 from memot_jax.models.mmtt_plus.state import Notes, Sighting

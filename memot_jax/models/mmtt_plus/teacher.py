@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array, Bool, Float, Int
 
-    from memot_jax.memory import Memory
+    from memot_jax.models.memory import Memory
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
     from memot_jax.models.protocol import Params
 

@@ -1,0 +1,1 @@
+"""The labelled image data sets: their splits, their labels and their TFDS records."""

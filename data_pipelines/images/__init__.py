@@ -1,0 +1,1 @@
+"""Training clips of images, for MeMOT."""

@@ -1,0 +1,16 @@
+"""The error and the warning that tell users about their input."""
+
+import warnings
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message is one line, and names the file and row where there is one."""
+
+
+class InputWarning(UserWarning):
+    """The input was read in a way that the user should know of. The commands print it as one line."""
+
+
+def warn_input(message: str) -> None:
+    """Issues an `InputWarning`."""
+    warnings.warn(message, InputWarning, stacklevel=2)

@@ -1,0 +1,22 @@
+"""The limits on input. Input past a limit is refused before any work is done on it."""
+
+import math
+
+from memot_jax.core.errors import InputError
+
+MAX_FRAME = 10_000_000  # the highest frame number: almost four days at 30 fps
+MAX_BOXES = 4096  # per frame
+MAX_PIXELS = 80_000_000  # per image; 8K video has 33 million
+MAX_GAP_SECONDS = 10.0  # the longest gap to interpolate, because its frames wait in memory
+
+
+def check_fps(fps: float) -> None:
+    """Raises `InputError` unless `fps` is a positive, finite frame rate."""
+    if not 0 < fps < math.inf:
+        raise InputError(f"the frame rate must be above 0, not {fps}")
+
+
+def check_image_size(name: object, width: int, height: int) -> None:
+    """Raises `InputError` if an image has more than `MAX_PIXELS`. `name` identifies it in the message."""
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name}: {width} x {height} pixels, and the limit is {MAX_PIXELS // 10**6} million")

@@ -1,3 +1,0 @@
-"""The model that the commands and the Python interface use unless they are told otherwise."""
-
-DEFAULT_MODEL = "mmtt-plus"

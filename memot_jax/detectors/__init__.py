@@ -1,0 +1,1 @@
+"""Object detectors, which turn an image into detections."""

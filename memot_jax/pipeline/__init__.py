@@ -1,0 +1,1 @@
+"""Whole runs, which join a source, a tracker and the output files."""

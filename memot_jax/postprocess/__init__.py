@@ -1,0 +1,1 @@
+"""Offline steps that improve finished tracks."""

@@ -1,0 +1,190 @@
+"""Running a model's pure step frame by frame: compiling it, keeping its memory, and growing that memory on demand."""
+
+import functools
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from memot_jax.core.arrays import pad_to
+from memot_jax.core.devices import host_device
+from memot_jax.models.memory import Memory
+from memot_jax.models.protocol import InputType, Model, Outputs, Params, with_settings
+from memot_jax.weights.trained import TrainedModel
+
+# The numbers of track slots that a memory grows through. Each is compiled when it is first needed.
+CAPACITIES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
+
+type Inputs = Mapping[str, np.ndarray]  # one frame's inputs to a model's step
+
+
+class StepResult(NamedTuple):
+    """What one video gets from a step."""
+
+    outputs: Outputs
+    evictions: Any  # how many tracks have been dropped so far for lack of a slot
+
+
+class FlatLayout:
+    """Packs a pytree of float32, int32 and bool arrays, bit for bit, into one int32 vector.
+
+    Each array that is passed to or from XLA has a fixed cost, which for small arrays outweighs the model's own.
+    """
+
+    def __init__(self, example: Any) -> None:
+        leaves, self._structure = jax.tree.flatten(example)
+        self._fields = []
+        self.size = 0
+        for leaf in leaves:
+            start = self.size
+            self.size += math.prod(leaf.shape)
+            self._fields.append((slice(start, self.size), leaf.shape, np.dtype(leaf.dtype)))
+
+    def pack(self, tree: Any) -> Any:
+        """Returns the vector for a tree like the example. NumPy arrays give a NumPy vector."""
+        leaves = [leaf.astype(np.int32) if leaf.dtype == bool else leaf for leaf in jax.tree.leaves(tree)]
+        concatenate: Any = jnp.concatenate if isinstance(leaves[0], jax.Array) else np.concatenate
+        return concatenate([leaf.reshape(-1).view(np.int32) for leaf in leaves])
+
+    def unpack(self, vector: Any) -> Any:
+        """Returns the tree. For a NumPy vector, every array but the boolean ones is a view into it."""
+        leaves = (
+            (vector[span] != 0 if dtype.kind == "b" else vector[span].view(dtype)).reshape(shape)
+            for span, shape, dtype in self._fields
+        )
+        return jax.tree.unflatten(self._structure, leaves)
+
+
+class CompiledStep:
+    """A model's step for one memory capacity and re-ID feature size. `compiled_step` shares these between trackers."""
+
+    def __init__(self, model: Model, capacity: int, feature_size: int) -> None:
+        self.model = model
+        self.capacity = capacity
+        self.feature_size = feature_size
+        with jax.default_device(host_device()):
+            self.empty_state: Memory = jax.device_get(jax.jit(lambda: model.initial_state(capacity, feature_size))())
+        self.state_layout = FlatLayout(self.empty_state)
+        self._result_layout = FlatLayout(StepResult(Outputs.shapes(capacity), np.int32(0)))
+        # Detections are padded to as many rows as there are slots. An image is large, and is passed as it is.
+        takes_boxes = model.input_type is InputType.BOXES
+        self._input_layout = FlatLayout(model.input_shapes(capacity, feature_size)) if takes_boxes else None
+        self._jitted_step = jax.jit(self._batched_step)
+
+    def __call__(
+        self, trained: TrainedModel, states: Sequence[jax.Array], frames: Sequence[Inputs]
+    ) -> tuple[Sequence[jax.Array], list[StepResult]]:
+        """Steps a batch of videos. Returns each one's new packed state, and its result as NumPy arrays."""
+        packed_frames = [self._pack_inputs(inputs) for inputs in frames]
+        states, results = self._jitted_step(trained.params, trained.thresholds, states, packed_frames)
+        return states, [self._result_layout.unpack(vector) for vector in np.asarray(results)]
+
+    def _pack_inputs(self, inputs: Inputs) -> Any:
+        if not self._input_layout:
+            return inputs
+        vector = np.zeros(self._input_layout.size, np.int32)
+        views = self._input_layout.unpack(vector)
+        for name, array in inputs.items():
+            rows = slice(len(array)) if array.ndim else ()
+            views[name][rows] = array
+        return vector
+
+    def _batched_step(
+        self, params: Params, thresholds: Mapping[str, Any], states: Sequence[jax.Array], frames: Sequence[Any]
+    ) -> tuple[list[jax.Array], jax.Array]:
+        model = with_settings(self.model, **thresholds)
+
+        def step(state: jax.Array, frame: Any) -> tuple[jax.Array, jax.Array]:
+            inputs = self._input_layout.unpack(frame) if self._input_layout else frame
+            memory, outputs = model.step(params, self.state_layout.unpack(state), inputs)
+            return self.state_layout.pack(memory), self._result_layout.pack(StepResult(outputs, memory.evictions))
+
+        if len(states) == 1:  # vmap would slow a single video down
+            state, result = step(states[0], frames[0])
+            return [state], result[None]
+        stacked_frames = jax.tree.map(lambda *leaves: jnp.stack(leaves), *frames)
+        new_states, results = jax.vmap(step)(jnp.stack(states), stacked_frames)
+        return list(new_states), results
+
+
+@functools.cache
+def compiled_step(model: Model, capacity: int, feature_size: int) -> CompiledStep:
+    """Returns the one `CompiledStep` of this process for these arguments."""
+    return CompiledStep(model, capacity, feature_size)
+
+
+class Runner:
+    """Holds one video's memory between frames, on the device that the model's parameters are on.
+
+    Args:
+        trained: the model.
+        feature_size: the length of a re-ID feature, or 0 for none.
+        capacity: the number of track slots to start with. 0 chooses it.
+    """
+
+    def __init__(self, trained: TrainedModel, feature_size: int, capacity: int = 0) -> None:
+        self.trained = trained
+        model = trained.model
+        if not capacity:
+            capacity = CAPACITIES[0] if model.input_type is InputType.BOXES else model.config.capacity
+        self.step = compiled_step(model, capacity, feature_size)
+        self.state = self.step.empty_state
+
+    @property
+    def state(self) -> Memory:
+        """The memory after the last frame, as NumPy arrays."""
+        state: Memory = self.step.state_layout.unpack(np.asarray(self.packed_state))
+        return state
+
+    @state.setter
+    def state(self, state: Memory) -> None:
+        # It must be placed as the step's results will be, or the second frame would compile the step again.
+        self.packed_state = self.trained.place(self.step.state_layout.pack(state))
+        self.evictions = int(state.evictions)
+
+    def grow(self, slots: int, feature_size: int) -> None:
+        """Enlarges the memory, if need be, to at least this many slots and this length of re-ID feature."""
+        capacity = self.step.capacity
+        if slots <= capacity and feature_size <= self.step.feature_size:
+            return
+        if slots > capacity:
+            capacity = next(size for size in CAPACITIES if size >= slots)
+        state = self.state
+        self.step = compiled_step(self.trained.model, capacity, max(feature_size, self.step.feature_size))
+        self.state = jax.tree.map(lambda old, empty: pad_to(old, empty.shape), state, self.step.empty_state)
+
+
+def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> list[Outputs | None]:
+    """Steps several videos of one model as a batch, and returns each one's outputs as NumPy arrays.
+
+    A video whose frame is None keeps its state. A step that would evict a track is repeated with more slots.
+    """
+    active = [index for index, frame in enumerate(frames) if frame is not None]
+    outputs: list[Outputs | None] = [None] * len(runners)
+    if not active:
+        return outputs
+    # The batch keeps its size, so that it is compiled once: an idle video is stepped on another's frame, to no effect.
+    filler: Any = frames[active[0]]
+    batch = [filler if frame is None else frame for frame in frames]
+    slots = max([len(frame.get("boxes", ())) for frame in batch] + [runner.step.capacity for runner in runners])
+    feature_size = max(runner.step.feature_size for runner in runners)
+    while True:
+        for runner in runners:
+            runner.grow(slots, feature_size)
+        step = runners[0].step
+        states, results = step(runners[0].trained, [runner.packed_state for runner in runners], batch)
+        if all(results[index].evictions == runners[index].evictions for index in active):
+            break
+        if step.capacity >= CAPACITIES[-1]:
+            warnings.warn(f"more than {CAPACITIES[-1]} tracks at once: the longest lost are dropped", stacklevel=4)
+            break
+        slots = step.capacity + 1
+    for index in active:
+        runners[index].packed_state = states[index]
+        runners[index].evictions = results[index].evictions
+        outputs[index] = results[index].outputs
+    return outputs

@@ -1,0 +1,1 @@
+"""The data loaders, one for each type of model input."""
