@@ -53,7 +53,7 @@ def tiny_run(tmp_path_factory):
 
 @pytest.fixture
 def calls(monkeypatch):
-    """In place of the network: a person on the left and a car on the right, in every picture. Lists the pictures."""
+    """In place of the network: a person on the left and a car on the right, in every image. Lists the images."""
     from memot_jax.detectors import detr as detector
     from memot_jax.models.detr import Proposals
 

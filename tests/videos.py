@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import itertools
 import threading
 from fractions import Fraction
 
@@ -9,12 +10,12 @@ import av
 import numpy as np
 
 
-def write_video(path, times, size=(64, 48), codec="libx264", pixels="yuv420p", **options):
+def write_video(path, times, size=(64, 48), codec="libx264", pixels="yuv420p", steady=False, **options):
     """Frames at these seconds. Frame n, from 0, is noise around a grey of level 40 + 4 n."""
     rng = np.random.default_rng(0)
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 10, width=size[0], height=size[1], pix_fmt=pixels)
-        stream.codec_context.time_base = Fraction(1, 10 if path.suffix == ".avi" else 1000)
+        stream.codec_context.time_base = Fraction(1, 10 if steady or path.suffix == ".avi" else 1000)
         for number, time in enumerate(times):
             grey = rng.integers(-9, 10, (*size[::-1], 1), np.int16) + 40 + 4 * number
             frame = av.VideoFrame.from_ndarray(grey.repeat(3, axis=2).astype(np.uint8), format="rgb24")
@@ -24,20 +25,37 @@ def write_video(path, times, size=(64, 48), codec="libx264", pixels="yuv420p", *
     return path
 
 
+def grey_levels(frames):
+    return [frame.image.mean() for frame in frames]
+
+
 @contextlib.contextmanager
-def serving(data):
-    """The address of a server on this machine that sends `data` with no length, as a camera does."""
+def server(respond):
+    """Yields the address of an HTTP server on this machine. `respond(request, n)` answers its nth request, from 0."""
+    numbers = itertools.count()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(data)
+            with contextlib.suppress(ConnectionError):
+                respond(self, next(numbers))
 
         def log_message(self, *_):
             pass
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://user:secret@127.0.0.1:{server.server_port}/yard.ts?key=secret"
-        server.shutdown()
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://user:secret@127.0.0.1:{running.server_port}/yard.ts?key=secret"
+        running.shutdown()
+
+
+def send(request, data, **headers):
+    request.send_response(200)
+    for name, value in headers.items():
+        request.send_header(name.replace("_", "-"), value)
+    request.end_headers()
+    request.wfile.write(data)
+
+
+def serving(data, **headers):
+    """Returns a `server` that sends `data`. Without a Content-Length among the headers, it is a live stream."""
+    return server(lambda request, _: send(request, data, **headers))

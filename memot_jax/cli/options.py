@@ -1,33 +1,42 @@
-"""The options that several commands share. Their defaults are the Python interface's."""
+"""The options that several commands share. Their defaults are those of the Python interface."""
 
 import argparse
+import re
 from pathlib import Path
+from typing import Any, get_args
 
-from memot_jax.core.defaults import DEFAULT_FPS, DEFAULT_MODEL
+from memot_jax.core.defaults import DEFAULT_DETECTOR, DEFAULT_FPS, DEFAULT_MODEL, DeviceName
 
 
 def path(text: str) -> Path:
-    """A shell leaves the ~ in --out=~/tracks as it is."""
+    """Parses a local path. It expands ~, which a shell leaves alone in --out=~/tracks, and refuses a URL."""
+    if url := re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", text):
+        raise argparse.ArgumentTypeError(f"this must be a local path, not {url[0]}...; mount the bucket, and give that")
     return Path(text).expanduser()
 
 
 def names(text: str) -> list[str] | None:
-    """A list that is typed with commas."""
+    """Parses a list that is separated by commas. An empty one gives None."""
     return [name.strip() for name in text.split(",") if name.strip()] or None
 
 
 def add_fps(parser: argparse.ArgumentParser) -> None:
-    """Declare --fps."""
+    """Declares --fps."""
     parser.add_argument(
         "--fps", type=float, metavar="F", help=f"the frame rate (default: the source's, or {DEFAULT_FPS:g})"
     )
 
 
 def add_tracking(parser: argparse.ArgumentParser) -> None:
-    """Declare what is tracked, and by what."""
+    """Declares the options that say what is tracked, and by which model."""
     add = parser.add_argument
     add("--classes", type=names, metavar="A,B", help="track only these: names, or a detections file's numbers")
-    add("--detections", type=path, metavar="FILE", help="your own boxes; with sequences, a path within each")
+    add(
+        "--detections",
+        type=path,
+        metavar="FILE",
+        help="your own boxes; with sequences, a path within each; with a folder of videos, a folder of <name>.txt",
+    )
     add_fps(parser)
     add(
         "--model",
@@ -35,5 +44,23 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|DIR",
         help="a shipped model, an export or a run (default: %(default)s)",
     )
-    add("--detector", metavar="DIR", help="a copy of facebook/detr-resnet-50, for a machine that cannot download it")
-    add("--precision", choices=("float32", "bfloat16"), help="for pictures (default: the faster, where that is known)")
+    add("--detector", metavar="DIR", help=f"a copy of {DEFAULT_DETECTOR}, for a machine that cannot download it")
+    add(
+        "--precision",
+        choices=("float32", "bfloat16"),
+        help="of the network that takes images (default: the faster, where that is known)",
+    )
+    add(
+        "--device",
+        choices=get_args(DeviceName),
+        help="where the models run (default: boxes on the CPU, and images on an accelerator if there is one)",
+    )
+
+
+def tracker_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Returns the parsed options that are passed to `Tracker` as they are."""
+    if arguments.device == "cpu":
+        import jax
+
+        jax.config.update("jax_platforms", "cpu")  # or JAX would still open a GPU, which takes some of its memory
+    return {"detector": arguments.detector, "precision": arguments.precision, "device": arguments.device}

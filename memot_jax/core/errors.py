@@ -1,10 +1,14 @@
-"""The error and the warning that tell users about their input."""
+"""The errors and the warning that tell users about their input."""
 
 import warnings
 
 
 class InputError(ValueError):
     """The input cannot be used. The message is one line, and names the file and row where there is one."""
+
+
+class UnavailableError(InputError):
+    """Pretrained weights are not in the folder that was given, or the Hugging Face hub does not serve them."""
 
 
 class InputWarning(UserWarning):

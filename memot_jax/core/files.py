@@ -71,8 +71,14 @@ def protect_inputs(outputs: Iterable[Path], inputs: Collection[Path], option: st
 
     `option` is the command-line option that the message tells the user to change.
     """
-    existing_inputs = [path for path in inputs if path.exists()]
+    input_ids = {_file_id(path) for path in inputs if path.exists()}
     for output in outputs:
         for path in output, partial_path(output):
-            if path.exists() and any(path.samefile(given) for given in existing_inputs):
+            if path.exists() and _file_id(path) in input_ids:
                 raise InputError(f"{path} is the input, and the result would replace it; give another {option}")
+
+
+def _file_id(path: Path) -> tuple[int, int]:
+    """Returns what all the names of one file have in common, links included."""
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -10,11 +10,12 @@ _QUEUE_LENGTH = 4  # frames; enough to hide a slow one, and few enough for 8K im
 
 
 def prefetch[Item, Result](
-    items: Iterable[Item], function: Callable[[Item], Result], threads: int
+    items: Iterable[Item], function: Callable[[Item], Result], threads: int, interrupt: Callable[[], None] | None = None
 ) -> Iterator[tuple[Item, Result]]:
     """Yields `(item, function(item))` for each item in order, and works a few items ahead of the caller.
 
     One thread reads `items`, and `threads` others call `function`. An error is raised when its item's turn comes.
+    If reading can block for long, `interrupt` must end that wait. It is called when the caller stops.
     """
     iterator = iter(items)
 
@@ -34,6 +35,8 @@ def prefetch[Item, Result](
                     return
                 yield result
         finally:
+            if interrupt:
+                interrupt()
             workers.shutdown(cancel_futures=True)
 
 

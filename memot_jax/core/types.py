@@ -24,11 +24,15 @@ class Frame:
         number: the frame's number, from 1.
         time: seconds since the first frame.
         image: uint8 [H, W, 3] in RGB order, or None where the source has only detections.
+        size: the image's (width, height), where it is known.
+        pixel_aspect: a pixel's width over its height, as shown. It is not 1 in anamorphic video, such as a DVD's.
     """
 
     number: int
     time: float
     image: np.ndarray | None
+    size: tuple[int, int] | None = None
+    pixel_aspect: float = 1.0
 
 
 @dataclasses.dataclass(frozen=True, init=False)

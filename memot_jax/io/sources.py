@@ -1,170 +1,166 @@
-"""What can be tracked: a video, a stream, a folder of images, sequences, or a detections file alone."""
+"""Finding the sources that a path or an address stands for."""
 
-import dataclasses
-import filecmp
-import math
-from collections.abc import Collection, Iterator
+import collections
+import contextlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
-
-from memot_jax.core.defaults import DEFAULT_FPS
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, warn_input
 from memot_jax.core.limits import check_fps
-from memot_jax.core.types import Frame
-from memot_jax.io.benchmarks import video_name
 from memot_jax.io.detection_files import DetectionFile
-from memot_jax.io.images import list_images, read_image
+from memot_jax.io.images import TIFF_SUFFIXES, TiffStack, list_files, list_images
+from memot_jax.io.reader import VideoReader
 from memot_jax.io.sequences import Sequence, find_sequences
+from memot_jax.io.source import Source
 from memot_jax.io.streams import Stream
 
-if TYPE_CHECKING:
-    from memot_jax.io.video import Video
-
-_IDLE_SECONDS = 60
-_TABLE_SUFFIXES = {".txt", ".csv", ".tsv"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Source:
-    """One run of frames: a video, image files, or neither; and the detections that go with it, if any."""
-
-    name: str
-    path: Path | None  # None for a stream
-    fps: float
-    length: int | None
-    images: tuple[Path, ...] = ()
-    video: "Video | None" = None
-    timed: bool = False  # whether the frames' times are the video's own, rather than from `fps`
-    detections: DetectionFile | None = None
-    class_names: tuple[str, ...] = ()  # of its labels, from class 1 on
-
-    @property
-    def has_images(self) -> bool:
-        """False for detections alone."""
-        return bool(self.video or self.images)
-
-    @property
-    def endless(self) -> bool:
-        """Whether it is a camera, or a stream of no stated length."""
-        return self.video is not None and self.video.endless
-
-    @property
-    def files(self) -> list[Path]:
-        """What it reads, but for image files."""
-        return [path for path in (self.path, self.detections and self.detections.path) if path]
-
-    def frames(self, pictures: bool = True) -> Iterator[Frame]:
-        """The frames, one at a time. Without `pictures`, detections are enough, and no image file is read.
-
-        Frames of detections alone stop a minute after the last row, and go on at the next.
-        """
-        if self.video:
-            yield from self._video_frames(None if pictures or not self.detections else ())
-        elif self.detections and not (self.images and pictures):
-            numbers = self.detections.frames_near_rows(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps))
-            yield from (Frame(number, (number - 1) / self.fps, None) for number in numbers)
-        else:
-            yield from self.frames_at(range(1, len(self.images) + 1))
-
-    def frames_at(self, numbers: Collection[int]) -> Iterator[Frame]:
-        """Only these frames, in order, with their pictures."""
-        if self.video:
-            yield from (frame for frame in self._video_frames(numbers) if frame.image is not None)
-        else:
-            for number in sorted(n for n in numbers if n <= len(self.images)):
-                yield Frame(number, (number - 1) / self.fps, np.array(read_image(self.images[number - 1])))
-
-    def _video_frames(self, pictured: Collection[int] | None) -> Iterator[Frame]:
-        from memot_jax.io.video import upright
-
-        assert self.video
-        number, time = 0, -1 / self.fps
-        for number, stamp, frame in self.video.frames(every=self.detections is not None):
-            if not self.timed:
-                time = (number - 1) / self.fps
-            else:  # a stamp may be missing, or out of order
-                time = stamp if stamp is not None and stamp > time else time + 1 / self.fps
-            yield Frame(number, time, upright(frame) if pictured is None or number in pictured else None)
-        if self.detections:
-            self.detections.check_fits(number)
-
-    def repeats(self, other: "Source") -> bool:
-        """Whether both are copies of one MOT17 video, byte for byte, with no detections of their own."""
-        return (
-            video_name(self.name) == video_name(other.name)
-            and not self.detections
-            and len(self.images) == len(other.images) > 0
-            and all(filecmp.cmp(a, b, shallow=False) for a, b in zip(self.images, other.images, strict=True))
-        )
+_TABLE_SUFFIXES = (".txt", ".csv", ".tsv")
+# These pick the videos out of a folder. A file that is named on its own may have any suffix.
+_VIDEO_SUFFIXES = set(
+    ".mp4 .m4v .mov .mkv .webm .avi .wmv .asf .flv .mpg .mpeg .m2v .vob .ts .mts .m2ts .mxf .3gp .ogv .dv .dav "  # noqa: SIM905
+    ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg .y4m".split()
+)
+_MAX_STILLS = 2  # so few images next to a video are not the frames of another
 
 
-def find_sources(source: str | Path, fps: float | None = None, detections: Path | None = None) -> list[Source]:
-    """The sources at a path or an address. `fps` replaces the rate that they state.
+def find_sources(
+    source: str | Path,
+    fps: float | None = None,
+    detections: Path | None = None,
+    on_error: Callable[[InputError], None] | None = None,
+) -> list[Source]:
+    """Returns the sources at a path or an address.
 
-    With sequences, `detections` is in each one.
+    Args:
+        source: a video, a stream, a detections file, or a folder of images, of videos or of sequences.
+        fps: a frame rate that replaces the one that the sources state.
+        detections: a detections file. With sequences it is a path within each, and with a folder of videos it is a
+            folder with a file for each.
+        on_error: if given, a video in a folder that cannot be opened is reported to it and left out.
     """
     if fps is not None:
         check_fps(fps)
-    if stream := Stream.at(source):
-        return [_of_video(stream.name, stream, fps, detections)]
-    if not (path := Path(source).expanduser()).exists():
+    if stream := Stream.parse(source):
+        return [_video_source(stream.name, stream, fps, detections)]
+    path = Path(source).expanduser()
+    if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    around = path.absolute().parent
-    if path.is_file() and path.suffix.lower() in _TABLE_SUFFIXES:
-        if detections:
-            raise InputError(f"{path} is read as detections already; leave out --detections")
-        if around.name == "det":
-            return [_of_sequence(Sequence.at(around.parent), fps, path)]
-        found = DetectionFile.read(path)
-        return [Source(path.stem, path, fps or DEFAULT_FPS, found.last_frame, detections=found)]
-    if path.is_file():
-        return [_of_video(path.stem, path, fps, detections)]
-
-    if sequences := [Sequence.at(around)] if path.name == "img1" else find_sequences(path):
-        return sequence_sources(sequences, fps, detections)
-    if images := list_images(path):
-        given = DetectionFile.read(detections, len(images)) if detections else None
-        return [Source(path.resolve().name, path, fps or DEFAULT_FPS, len(images), tuple(images), detections=given)]
-    raise InputError(f"{path}: no images or sequences in this folder")
+    if path.is_dir():
+        return _folder_sources(path, fps, detections, on_error)
+    if path.suffix.lower() not in _TABLE_SUFFIXES:
+        return [_video_source(path.stem, path, fps, detections)]
+    if detections:
+        raise InputError(f"{path} is read as detections already; leave out --detections")
+    parent = path.absolute().parent
+    if parent.name == "det":
+        return [_sequence_source(Sequence.at(parent.parent), fps, path)]
+    file = DetectionFile.read(path)
+    return [Source(path.stem, path, file.last_frame, given_fps=fps, detections=file)]
 
 
 def find_source(source: str | Path, fps: float | None = None, detections: Path | None = None) -> Source:
-    """The same, where only one will do."""
+    """Returns the one source at a path or an address. The arguments are those of `find_sources`."""
     first, *others = find_sources(source, fps, detections)
     if others:
-        raise InputError(f"{source} holds {1 + len(others)} sequences; give one at a time")
+        raise InputError(f"{source} holds {1 + len(others)} sequences or videos; give one at a time")
     return first
 
 
 def sequence_sources(sequences: list[Sequence], fps: float | None, detections: Path | None) -> list[Source]:
-    """`detections` is a path within each; with a lone sequence, it may also lie elsewhere."""
-    if len(sequences) > 1 and detections and detections.is_absolute():
+    """Returns a source for each sequence. `detections` is a path within each or, for a single one, any path."""
+    if fps is not None:
+        check_fps(fps)
+    if detections and len(sequences) > 1 and detections.is_absolute():
         raise InputError("there are several sequences, so --detections is a path within each, such as det/det.txt")
-    if len(sequences) == 1 and detections and not (sequences[0].folder / detections).exists() and detections.exists():
+    if detections and len(sequences) == 1 and detections.exists() and not (sequences[0].folder / detections).exists():
         detections = detections.absolute()
-    return [_of_sequence(s, fps, detections and s.folder / detections) for s in sequences]
+    return [_sequence_source(sequence, fps, detections and sequence.folder / detections) for sequence in sequences]
 
 
-def _of_video(name: str, origin: Path | Stream, fps: float | None, detections: Path | None) -> Source:
-    from memot_jax.io.video import Video  # only videos need PyAV
+def _folder_sources(
+    folder: Path, fps: float | None, detections: Path | None, on_error: Callable[[InputError], None] | None
+) -> list[Source]:
+    sequences = [Sequence.at(folder.absolute().parent)] if folder.name == "img1" else find_sequences(folder)
+    if sequences:
+        return sequence_sources(sequences, fps, detections)
+    videos = list_files(folder, _VIDEO_SUFFIXES)
+    if _holds_tiff_stacks(folder):
+        return _video_sources(videos + list_files(folder, TIFF_SUFFIXES), fps, detections, on_error)
+    images = list_images(folder)
+    video_stems = {video.stem for video in videos}
+    stills = [image for image in images if image.stem not in video_stems]  # the others are the videos' thumbnails
+    if videos and len(stills) <= max(len(videos), _MAX_STILLS):
+        return _video_sources(videos, fps, detections, on_error)
+    if not images:
+        raise InputError(f"{folder}: no videos, images or sequences in this folder")
+    if videos:
+        warn_input(f"{folder} is read as {len(images)} frames; its {len(videos)} video(s) are left out")
+    file = DetectionFile.read(detections, len(images)) if detections else None
+    return [Source(folder.resolve().name, folder, len(images), given_fps=fps, images=tuple(images), detections=file)]
 
-    found, video = DetectionFile.read(detections) if detections else None, Video(origin)
+
+def _holds_tiff_stacks(folder: Path) -> bool:
+    """Returns whether a folder's TIFF files are videos, as its first readable one is, rather than frames."""
+    for file in list_files(folder, TIFF_SUFFIXES):
+        with contextlib.suppress(InputError):
+            return TiffStack(file).length != 1
+    return False
+
+
+def _video_sources(
+    videos: list[Path], fps: float | None, detections: Path | None, on_error: Callable[[InputError], None] | None
+) -> list[Source]:
+    if detections and len(videos) > 1 and not detections.is_dir():
+        raise InputError("there are several videos, so --detections is a folder with a <name>.txt for each")
+    stem_counts = collections.Counter(video.stem.casefold() for video in videos)
+    names: list[str] = []
+    sources = []
+    for video in videos:
+        # yard.mp4 and yard.avi must not share a result file, on a disk that ignores letter case either.
+        name = video.stem if stem_counts[video.stem.casefold()] == 1 else f"{video.stem}-{video.suffix[1:]}"
+        try:
+            if name.casefold() in names:
+                raise InputError(f"{video}: its results would replace another video's, {name}.txt; rename it")
+            names.append(name.casefold())
+            sources.append(_video_source(name, video, fps, detections))
+        except InputError as error:
+            if not on_error:
+                raise
+            on_error(error)
+    return sources
+
+
+def _video_source(name: str, origin: Path | Stream, fps: float | None, detections: Path | None) -> Source:
+    if detections and detections.is_dir():
+        candidates = [detections / f"{name}{suffix}" for suffix in _TABLE_SUFFIXES]
+        detections = next(filter(Path.is_file, candidates), candidates[0])
+    file = DetectionFile.read(detections) if detections else None
+    video = _open_reader(origin)
     path = origin if isinstance(origin, Path) else None
-    return Source(name, path, fps or video.fps or DEFAULT_FPS, video.length, (), video, fps is None, found)
+    return Source(name, path, video.length, stated_fps=video.fps, given_fps=fps, video=video, detections=file)
 
 
-def _of_sequence(sequence: Sequence, fps: float | None, detections: Path | None) -> Source:
-    found = DetectionFile.read(detections, sequence.last_frame()) if detections else None
-    if list_images(sequence.image_folder):
-        images = tuple(sequence.images())
-    elif found:
-        images = ()
-    else:
+def _open_reader(origin: Path | Stream) -> VideoReader:
+    if isinstance(origin, Path) and origin.suffix.lower() in TIFF_SUFFIXES:
+        return TiffStack(origin)
+    from memot_jax.io.video import open_reader  # PyAV is slow to import, and only videos need it
+
+    return open_reader(origin)
+
+
+def _sequence_source(sequence: Sequence, fps: float | None, detections: Path | None) -> Source:
+    file = DetectionFile.read(detections, sequence.last_frame()) if detections else None
+    images = tuple(sequence.images()) if list_images(sequence.image_folder) else ()
+    if not images and not file:
         raise InputError(f"{sequence.image_folder}: no frames; to track boxes alone, add --detections det/det.txt")
-    length = sequence.last_frame() or (found.last_frame if found else 0)
-    rate = fps or sequence.fps or DEFAULT_FPS
     return Source(
-        sequence.name, sequence.image_folder, rate, length, images, detections=found, class_names=sequence.class_names
+        name=sequence.name,
+        path=sequence.image_folder,
+        length=sequence.last_frame() or (file.last_frame if file else 0),
+        stated_fps=sequence.fps,
+        given_fps=fps,
+        images=images,
+        detections=file,
+        class_names=sequence.class_names,
+        has_one_size=True,
     )

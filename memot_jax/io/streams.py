@@ -1,81 +1,65 @@
-"""Cameras and network streams: their addresses, and keeping up with them."""
+"""The addresses of cameras and network streams, and how they are shown without their secrets."""
 
-import collections
 import dataclasses
 import re
 import sys
-import threading
-from collections.abc import Generator
 from pathlib import Path, PurePosixPath
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Self
 
-_REAL_TIME = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "udp", "srt"}
-_BACKLOG = 8  # frames
+_REAL_TIME_SCHEMES = {"rtsp", "rtsps", "rtmp", "rtmps", "rtp", "udp"}
+_CAMERA = re.compile(r"(?:/dev/video)?(?P<number>\d\d?)")
+# One slash is accepted, because pathlib turns two into one. A scheme has two letters or more, unlike a Windows drive.
+_URL = re.compile(r"(?P<scheme>[a-zA-Z][a-zA-Z0-9+]+)://?(?P<authority>[^/?#]*)(?P<rest>.*)", re.DOTALL)
+_HOST_AND_PORT = re.compile(r"([\w.-]+|\[[\w:.%]+\]):\d+")
+# Some cameras take their password in the path, as in /user=admin&password=x.sdp.
+_PATH_PARAMETERS = re.compile(r"[^/]*([=&;:@]|%3[dD]).*", re.DOTALL)
+_HIDDEN = "***"
+_MAX_NAME_LENGTH = 100
 
 
 @dataclasses.dataclass(frozen=True)
 class Stream:
-    """Video that is not a file."""
+    """A video that is not a file. Printing it shows no password."""
 
     address: str = dataclasses.field(repr=False)  # as FFmpeg takes it
-    shown: str  # without a password or a query
-    name: str  # for its results
-    real_time: bool  # whether it goes on without waiting for its reader
-    format: str | None = None
+    label: str  # for messages
+    name: str  # for its result files
+    is_real_time: bool  # whether it goes on without waiting for its reader
+    format: str | None = None  # FFmpeg's name for a camera's driver
 
     def __str__(self) -> str:
-        return self.shown
+        return self.label
 
     @classmethod
-    def at(cls, source: str | Path) -> "Stream | None":
-        """A camera's number or device, or a URL. None for anything else."""
+    def parse(cls, source: str | Path) -> Self | None:
+        """Returns the stream that a camera's number, a camera's device or a URL stands for. A path gives None."""
         text = str(source)
-        camera = re.fullmatch(r"(?:/dev/video)?(\d\d?)", text)
+        camera = _CAMERA.fullmatch(text)
         if camera and not (text.isdecimal() and Path(text).exists()):
-            address, format = (
-                (camera[1], "avfoundation") if sys.platform == "darwin" else (f"/dev/video{camera[1]}", "v4l2")
-            )
-            return cls(address, f"camera {camera[1]}", f"camera{camera[1]}", True, format)
-        if not re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", text):
+            number = camera["number"]
+            if sys.platform == "darwin":
+                return cls(number, f"camera {number}", f"camera{number}", True, "avfoundation")
+            return cls(f"/dev/video{number}", f"camera {number}", f"camera{number}", True, "v4l2")
+        url = _URL.fullmatch(text)
+        if not url:
             return None
-        # A password may hold any character, so all up to the last @ goes.
-        url = urlsplit(re.sub(r"://.*@", "://", text))
-        name = re.sub(r"[^\w-]", "_", PurePosixPath(url.path).stem)[:100] or "stream"
-        return cls(text, f"{url.scheme}://{url.netloc}{url.path}", name, url.scheme in _REAL_TIME)
+        scheme = url["scheme"].lower()
+        host, path = _without_secrets(url["authority"], url["rest"])
+        name = "" if _HIDDEN in path else re.sub(r"[^\w-]", "_", PurePosixPath(path).stem)
+        return cls(
+            address=f"{scheme}://{url['authority']}{url['rest']}",
+            label=f"{scheme}://{host}{path}",
+            name=name[:_MAX_NAME_LENGTH] or "stream",
+            is_real_time=scheme in _REAL_TIME_SCHEMES,
+        )
 
 
-def keep_up[T](items: Generator[T]) -> Generator[T]:
-    """Draw items on another thread as they come. A reader that falls behind misses the oldest."""
-    backlog: collections.deque[T] = collections.deque(maxlen=_BACKLOG)
-    ending: list[Any] = []  # an error, or None
-    changed, stop = threading.Condition(), threading.Event()
-
-    def draw() -> None:
-        outcome = None
-        try:
-            for item in items:
-                with changed:
-                    backlog.append(item)
-                    changed.notify()
-                if stop.is_set():
-                    items.close()
-        except Exception as error:
-            outcome = error
-        with changed:
-            ending.append(outcome)
-            changed.notify()
-
-    threading.Thread(target=draw, daemon=True).start()
-    try:
-        while True:
-            with changed:
-                changed.wait_for(lambda: backlog or ending)
-                if not backlog:
-                    break
-                item = backlog.popleft()
-            yield item
-    finally:
-        stop.set()
-    if ending[0]:
-        raise ending[0]
+def _without_secrets(authority: str, rest: str) -> tuple[str, str]:
+    """Returns a URL's host and path, without the user, the password, the query, or parameters in the path."""
+    before_at, at, _ = rest.partition("@")
+    at_is_in_a_parameter = "=" in before_at and _HOST_AND_PORT.fullmatch(authority)
+    if at and ":" in authority and not at_is_in_a_parameter:
+        # The password may hold a / or a ?, and then what looks like the host is part of it.
+        return _HIDDEN, ""
+    path = re.split(r"[?#]", rest)[0]
+    return authority.rpartition("@")[2], _PATH_PARAMETERS.sub(_HIDDEN, path)

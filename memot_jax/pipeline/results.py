@@ -1,99 +1,134 @@
-"""Track sources into files: MOTChallenge text, and video."""
+"""Tracking a source into its result files: MOTChallenge text, and optionally a drawn video."""
 
 import contextlib
 import itertools
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from memot_jax.core.errors import InputError
-from memot_jax.core.files import atomic_write, partial_path, protect_inputs
-from memot_jax.core.terminal import console, progress_bar
-from memot_jax.core.types import Tracks
-from memot_jax.io.sources import Source
+from memot_jax.core.files import atomic_write, locked, partial_path, protect_inputs
+from memot_jax.core.terminal import progress_bar
+from memot_jax.io.source import Source
 from memot_jax.io.tables import format_results
-from memot_jax.pipeline.summary import Tally
-from memot_jax.pipeline.track import class_numbers, track_source
+from memot_jax.pipeline.summary import RunSummary
+from memot_jax.pipeline.track import result_class_ids, track_source
 from memot_jax.tracking.tracker import Tracker
 
 
-def check_outputs(sources: list[Source], folder: Path, video: bool) -> None:
-    """Refuse to write over a source or its detections, or to draw what cannot be drawn."""
+class ResultFiles(NamedTuple):
+    """Where one source's results go."""
+
+    text: Path
+    video: Path | None
+
+    @classmethod
+    def named(cls, folder: Path, name: str, with_video: bool) -> ResultFiles:
+        """Returns `<name>.txt` in the folder and, if wanted, `<name>.mp4`."""
+        return cls(folder / f"{name}.txt", folder / f"{name}.mp4" if with_video else None)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that are written."""
+        return [path for path in self if path]
+
+
+def check_outputs(sources: list[Source], folder: Path, with_video: bool) -> None:
+    """Raises `InputError` if a result would replace an input, or if a video is wanted that cannot be drawn."""
+    inputs = [path for source in sources for path in source.files]
+    outputs = []
     for source in sources:
-        if video and not source.has_images:
-            raise InputError(
-                f"--video has no frames of {source.name} to draw on; give them as SOURCE, with --detections"
-            )
-        if video and source.detections and source.detections.table.is_normalized:
-            raise InputError(f"{source.detections.path}: --video needs boxes in pixels, not in shares of the picture")
-        protect_inputs(_outputs(source, folder, video), source.files)
+        if with_video and not source.has_images:
+            advice = "give them as SOURCE, with --detections"
+            raise InputError(f"--video has no frames of {source.name} to draw on; {advice}")
+        if with_video and source.detections and source.detections.table.is_normalized:
+            raise InputError(f"{source.detections.path}: --video needs boxes in pixels, not normalized coordinates")
+        if not source.is_live:
+            outputs += ResultFiles.named(folder, source.name, with_video).paths
+    protect_inputs(outputs, inputs)
 
 
-def write_results(
-    sources: list[Source], trackers: list[Tracker], folder: Path, video: bool, interpolate: float
-) -> None:
-    """Write `<name>.txt` for each source, and `<name>.mp4` if asked. MOT17's three copies are tracked once."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for before, source, tracker in zip([None, *sources], sources, trackers, strict=False):
-        paths = _outputs(source, folder, video)
-        if before and source.repeats(before):
-            for original, path in zip(_outputs(before, folder, video), paths, strict=True):
-                with atomic_write(path) as partial:
-                    shutil.copyfile(original, partial)
-            summary = f"the same frames as {before.name}"
-        else:
-            summary = _track(source, tracker, interpolate, *paths)
-        console.print(f"{source.name}: {summary} -> {', '.join(map(str, paths))}")
+@contextlib.contextmanager
+def result_files(source: Source, folder: Path, with_video: bool) -> Iterator[ResultFiles]:
+    """Yields the files for a source's results.
 
-
-def _outputs(source: Source, folder: Path, video: bool) -> list[Path]:
-    """What is live cannot be tracked again, so its results take a new name."""
+    A live source cannot be tracked again, so it gets a name that no earlier or running one has: `<name>-2`, and so on.
+    """
+    if not source.is_live:
+        yield ResultFiles.named(folder, source.name, with_video)
+        return
     for name in itertools.chain([source.name], (f"{source.name}-{number}" for number in itertools.count(2))):
-        paths = [folder / f"{name}.txt", folder / f"{name}.mp4"]
-        if not (source.endless and any(path.exists() or partial_path(path).exists() for path in paths)):
-            break
-    return paths[: 1 + video]
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(locked(folder / name, "the name is taken"))
+            except InputError:
+                continue
+            paths = ResultFiles.named(folder, name, with_video=True).paths
+            if not any(path.exists() or partial_path(path).exists() for path in paths):
+                yield ResultFiles.named(folder, name, with_video)
+                return
 
 
-def _track(
-    source: Source, tracker: Tracker, interpolate: float, text_path: Path, video_path: Path | None = None
-) -> str:
-    """Write one source's files, and sum it up. A run that fails leaves earlier results as they were."""
-    last, shown, began = 0, Tracks.empty(), time.monotonic()
-    tally, numbers = Tally(tracker), class_numbers(source, tracker)
+def copy_results(original: ResultFiles, copy: ResultFiles) -> None:
+    """Writes one source's results under another's name too."""
+    for original_path, path in zip(original.paths, copy.paths, strict=True):
+        with atomic_write(path) as partial:
+            shutil.copyfile(original_path, partial)
 
-    def so_far() -> str:
-        return f"the tracks to frame {last} are in {partial_path(text_path)}"
+
+def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpolate: float) -> str:
+    """Tracks a source into its files, and returns a summary in words. A run that fails leaves earlier results intact.
+
+    Args:
+        source: the frames or detections.
+        tracker: one that `tracker_for` made for this source.
+        files: where the results go.
+        interpolate: the longest gap to fill, in seconds.
+    """
+    start = time.monotonic()
+    summary = RunSummary(tracker)
+    class_ids = result_class_ids(source, tracker)
+    last_frame = 0
+
+    def tracks_so_far() -> str:
+        return f"the tracks to frame {last_frame} are in {partial_path(files.text)}"
 
     with contextlib.ExitStack() as stack:
-        text = stack.enter_context(
-            stack.enter_context(atomic_write(text_path)).open("w", buffering=1 if source.endless else -1)
-        )
+        partial = stack.enter_context(atomic_write(files.text))
+        text = stack.enter_context(partial.open("w", buffering=1 if source.is_live else -1))  # 1 flushes each line
         draw = None
-        if video_path:
-            from memot_jax.visualize.video import filming  # only videos need PyAV
+        if files.video:
+            from memot_jax.visualize.video import drawing  # PyAV is slow to import, and only videos need it
 
-            draw = stack.enter_context(filming(video_path, source.fps))
+            draw = stack.enter_context(drawing(files.video, source, source.detections))
         bar = stack.enter_context(progress_bar())
-        tracked = stack.enter_context(contextlib.closing(track_source(source, tracker, bool(draw), interpolate, tally)))
+        tracked = track_source(source, tracker, with_images=bool(draw), interpolate=interpolate, summary=summary)
+        stack.enter_context(contextlib.closing(tracked))
         try:
             for frame, tracks in bar.track(tracked, source.length, description=source.name):
-                classes = tracks.classes if numbers is None else numbers[tracks.classes]
+                classes = tracks.classes if class_ids is None else class_ids[tracks.classes]
                 text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
-                last = frame.number
-                if len(tracks) or not source.detections or frame.number in source.detections.detector_frames:
-                    shown = tracks  # and held over the frames that the detector skipped
+                last_frame = frame.number
                 if draw:
-                    draw(frame, shown.ids, shown.boxes)
+                    draw(frame, tracks.ids, tracks.boxes)
         except KeyboardInterrupt as interrupt:
-            if not (source.endless and last):  # which is how that ends
-                raise KeyboardInterrupt(so_far() if last else "") from interrupt
+            if not (source.is_live and last_frame):  # Ctrl-C is how a live run ends
+                raise KeyboardInterrupt(tracks_so_far() if last_frame else "") from interrupt
         except InputError as error:
-            if last:
-                raise InputError(f"{error}; {so_far()}") from error
-            partial_path(text_path).unlink()
+            if last_frame:
+                raise InputError(f"{error}; {tracks_so_far()}") from error
+            text.close()
+            partial.unlink()
             raise
-    frames = last if source.video else source.length or 0
-    skipped = f" ({frames - tally.frames} skipped)" if source.endless and tally.frames < frames else ""
-    found = f"{tally.tracks} tracks" if tally.tracks else f"no tracks ({tally.why_none()})"
-    return f"{frames} frames{skipped}, {found}, {tally.frames / (time.monotonic() - began):.1f} frames/s"
+    frame_count = last_frame if source.video else source.length or 0
+    return _describe(source, summary, frame_count, time.monotonic() - start)
+
+
+def _describe(source: Source, summary: RunSummary, frame_count: int, seconds: float) -> str:
+    frames = source.describe_frames(frame_count)
+    if source.is_live and summary.frame_count < frame_count:
+        frames += f" ({frame_count - summary.frame_count} skipped)"
+    tracks = f"{summary.track_count} tracks" if summary.track_count else f"no tracks ({summary.why_no_tracks()})"
+    return f"{frames}, {tracks}, {summary.frame_count / seconds:.1f} frames/s"

@@ -1,30 +1,31 @@
 """Tracking a whole video."""
 
+import dataclasses
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from memot_jax.core.defaults import DEFAULT_MODEL
+from memot_jax.core.defaults import DEFAULT_MODEL, DeviceName
 from memot_jax.core.errors import InputError, warn_input
 from memot_jax.core.threads import prefetch
 from memot_jax.core.types import Frame, Tracks
-from memot_jax.detectors.coco import COCO_CLASSES
+from memot_jax.detectors.base import Detector
 from memot_jax.io.benchmarks import RULES, rule_for
 from memot_jax.io.classes import find_class, label_numbers
-from memot_jax.io.sources import Source, find_source
+from memot_jax.io.source import Source
+from memot_jax.io.sources import find_source
 from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
-from memot_jax.pipeline.summary import Tally
-from memot_jax.postprocess.interpolation import check_gap, interpolated
-from memot_jax.tracking.tracker import Tracker
-from memot_jax.weights.loading import load
+from memot_jax.pipeline.summary import RunSummary
+from memot_jax.postprocess.interpolation import check_gap, interpolate_gaps
+from memot_jax.tracking.preprocessing import ModelInputs
+from memot_jax.tracking.tracker import Tracker, as_class_list, class_names_of
+from memot_jax.weights.loading import load_for_tracking
 from memot_jax.weights.trained import TrainedModel
 
-Call = dict[str, Any]  # the arguments of `Tracker.update`
-
-_SEEING_THREADS = 2  # with two pictures in hand, the device works on one while the host scales the other
+_DETECTOR_THREADS = 2  # the device works on one image while the host resizes the next
 
 
 def track_video(
@@ -34,87 +35,132 @@ def track_video(
     fps: float | None = None,
     classes: Iterable[str | int] | None = None,
     detections: str | Path | None = None,
-    detector: str | Path | None = None,
+    detector: Detector | str | Path | None = None,
     precision: Precision | None = None,
+    device: DeviceName | None = None,
     interpolate: float = 0.0,
 ) -> Iterator[tuple[Frame, Tracks]]:
-    """Each frame of a video, a camera, a stream, an image folder or a sequence, with its tracks.
+    """Yields each frame of a source with its tracks.
 
-    `fps` replaces the rate that the source states. `detections` is a file of boxes to track, in place of the built-in
-    detector's. `interpolate` fills gaps of up to so many seconds, and the frames come that much later. `model`,
-    `classes`, `detector` and `precision` are `Tracker`'s.
+    Args:
+        source: a video, a camera, a stream, a folder of images, a sequence, or a detections file.
+        model: as for `Tracker`.
+        fps: a frame rate that replaces the one that the source states.
+        classes: as for `Tracker`.
+        detections: a file of boxes to track, in place of a detector's.
+        detector: as for `Tracker`. A callable gets the frames in order, on a background thread.
+        precision: as for `Tracker`.
+        device: as for `Tracker`.
+        interpolate: fills a track's gaps of up to this many seconds. The frames then come that much later.
     """
     check_gap(interpolate)
-    found = find_source(source, fps, Path(detections).expanduser() if detections else None)
-    trained = model if isinstance(model, TrainedModel) else load(model)
-    tracker = tracker_for(found, trained, classes, detector=detector, precision=precision)
-    return track_source(found, tracker, interpolate=interpolate)
+    video = find_source(source, fps, Path(detections).expanduser() if detections else None)
+    trained = load_for_tracking(model, precision, device)
+    tracker = tracker_for(video, trained, classes, detector=detector, precision=precision, device=device)
+    if video.fps_is_assumed and video.has_images:
+        warn_input(f"{video.name} states no frame rate, so {video.fps:g} fps is assumed; set it with fps=")
+    return track_source(video, tracker, interpolate=interpolate)
 
 
 def tracker_for(source: Source, model: TrainedModel, classes: Iterable[str | int] | None, **options: Any) -> Tracker:
-    """A tracker that suits a source."""
-    found = source.detections
-    if found and model.model.input_type is not InputType.BOXES:
-        raise InputError(f"this model tracks pictures, so it has no use for {found.path}")
-    wanted = [classes] if isinstance(classes, str | int) else classes
-    if found and wanted is not None:
-        wanted = [_class_in_file(name, source) for name in wanted]
-    if not found and wanted is None:
-        wanted = _labelled_classes(source, model.model.classes or COCO_CLASSES)
-    return Tracker(model, fps=source.fps / (found.detector_frames.step if found else 1), classes=wanted, **options)
-
-
-def class_numbers(source: Source, tracker: Tracker) -> np.ndarray | None:
-    """The number that each of the tracker's classes has in a results file; None if the detections bring their own."""
-    return None if source.detections else label_numbers(tracker.class_names, source.class_names)
-
-
-def calls(source: Source, tracker: Tracker, pictures: bool = True) -> Iterator[tuple[Frame, Call | None]]:
-    """Each frame, with what `update` is to be given; None if its detections file skips it."""
-    found, frames = source.detections, source.frames(pictures)
-    if not found:
-        for frame, sight in prefetch(frames, lambda frame: tracker.see(np.asarray(frame.image)), _SEEING_THREADS):
-            yield frame, {"image": sight, "timestamp": frame.time}
-        return
-    if pictures and source.has_images:
-        frames = (frame for frame, _ in prefetch(frames, lambda _: None, 1))
-    for frame in frames:
-        call = found.at(frame.number).arrays()
-        yield frame, dict(call, timestamp=frame.time) if frame.number in found.detector_frames else None
+    """Returns a new tracker with the frame rate and the classes that suit a source. `options` are `Tracker`'s."""
+    file = source.detections
+    wanted = as_class_list(classes)
+    if not file:
+        wanted = wanted or _labelled_classes(source, class_names_of(model, options.get("detector")))
+        return Tracker(model, fps=source.fps, classes=wanted, **options)
+    if model.model.input_type is not InputType.BOXES:
+        raise InputError(f"this model tracks images, so it has no use for {file.path}")
+    class_ids = [_class_id_in_file(name, source) for name in wanted] if wanted else None
+    return Tracker(model, fps=source.fps / file.detector_frames.step, classes=class_ids, **options)
 
 
 def track_source(
-    source: Source, tracker: Tracker, pictures: bool = True, interpolate: float = 0.0, tally: Tally | None = None
+    source: Source,
+    tracker: Tracker,
+    with_images: bool = True,
+    interpolate: float = 0.0,
+    summary: RunSummary | None = None,
 ) -> Generator[tuple[Frame, Tracks]]:
-    """Run a tracker over a source, from an empty memory. Without `pictures`, the frames come without theirs."""
+    """Runs a new tracker over a source, and yields each frame with its tracks.
 
-    def online() -> Generator[tuple[Frame, Tracks]]:
-        tracker.reset()
-        for frame, call in calls(source, tracker, pictures):
-            tracks = tracker.update(**call) if call else Tracks.empty()
-            if tally and call:
-                tally.saw(call)
-                tally.found(tracks)
-            yield frame if pictures or frame.image is None else Frame(frame.number, frame.time, None), tracks
+    Args:
+        source: the frames or detections.
+        tracker: one that `tracker_for` made for this source.
+        with_images: whether the yielded frames keep their images.
+        interpolate: the longest gap to fill, in seconds.
+        summary: if given, it counts the detections and the tracks.
+    """
 
-    return interpolated(online(), interpolate) if interpolate else online()
+    def track_online() -> Generator[tuple[Frame, Tracks]]:
+        for frame, inputs in frame_inputs(source, tracker, with_images):
+            tracks = tracker.update(image=inputs, timestamp=frame.time) if inputs else Tracks.empty()
+            if summary and inputs:
+                summary.add(inputs, tracks)
+            drop_image = frame.image is not None and not with_images
+            yield (dataclasses.replace(frame, image=None) if drop_image else frame), tracks
+
+    return interpolate_gaps(track_online(), interpolate) if interpolate else track_online()
 
 
-def _class_in_file(name: str | int, source: Source) -> int:
+def frame_inputs(
+    source: Source, tracker: Tracker, with_images: bool = True
+) -> Iterator[tuple[Frame, ModelInputs | None]]:
+    """Yields each frame with the model's inputs for it, which are None for a frame that a detections file skips."""
+    file = source.detections
+
+    def inputs_of(frame: Frame) -> ModelInputs | None:
+        if not file:
+            return tracker.see(np.asarray(frame.image))
+        return ModelInputs(file.at(frame.number).arrays()) if frame.number in file.detector_frames else None
+
+    frames = source.frames(with_images)
+    if not file:
+        threads = _DETECTOR_THREADS if tracker.preprocessor.is_thread_safe else 1
+        pairs = prefetch(frames, inputs_of, threads, source.interrupt)
+    elif with_images and source.has_images:
+        pairs = ((frame, inputs_of(frame)) for frame, _ in prefetch(frames, lambda _: None, 1, source.interrupt))
+    else:
+        pairs = ((frame, inputs_of(frame)) for frame in frames)
+
+    first_size = None
+    for frame, inputs in pairs:
+        first_size = first_size or frame.size
+        if inputs and tracker.takes_boxes and first_size and frame.size and frame.size != first_size:
+            warn_input(f"{source.name}: the resolution changes; each frame's boxes are in that frame's own pixels")
+            inputs = _rescaled(inputs, frame.size, first_size)
+        yield frame, inputs
+
+
+def result_class_ids(source: Source, tracker: Tracker) -> np.ndarray | None:
+    """Returns the id that each of the tracker's classes gets in a results file, or None if its own ids are kept."""
+    return None if source.detections else label_numbers(tracker.class_names, source.class_names)
+
+
+def _rescaled(inputs: ModelInputs, size: tuple[int, int], first_size: tuple[int, int]) -> ModelInputs:
+    """Returns detections in the first frame's pixels, so that tracks carry on when a video's resolution changes."""
+    scale = np.tile(np.divide(size, first_size, dtype=np.float32), 2)
+    return ModelInputs(inputs.inputs | {"boxes": inputs.inputs["boxes"] / scale}, scale)
+
+
+def _class_id_in_file(name: str | int, source: Source) -> int:
     if not isinstance(name, str) or name.isdecimal():
         return int(name)
-    if (place := find_class(name, source.class_names)) is None:
+    index = find_class(name, source.class_names)
+    if index is None:
         assert source.detections
-        path, there = source.detections.path, ", ".join(map(str, np.unique(source.detections.table.classes)))
-        raise InputError(f"{path} has no names such as {name!r}: choose among its class numbers, {there}")
-    return place + 1
+        class_ids = ", ".join(map(str, np.unique(source.detections.table.classes)))
+        advice = f"choose among its class numbers, {class_ids}"
+        raise InputError(f"{source.detections.path} has no names such as {name!r}: {advice}")
+    return index + 1  # labels.txt counts from 1
 
 
-def _labelled_classes(source: Source, known: tuple[str, ...]) -> list[str | int] | None:
-    """People on MOTChallenge's videos, which are known by name; else the classes of labels.txt; else all."""
+def _labelled_classes(source: Source, known_names: tuple[str, ...]) -> list[str | int] | None:
+    """Returns the classes to track by default: people in MOTChallenge's videos, else those of labels.txt, else all."""
     names = source.class_names if rule_for(source.name) == RULES["plain"] else ("person",)
-    places = {name: find_class(name, known) for name in names}
-    shared: list[str | int] = [place for place in places.values() if place is not None]
-    if shared and (unknown := [name for name, place in places.items() if place is None]):
+    class_ids = {name: find_class(name, known_names) for name in names}
+    known: list[str | int] = [class_id for class_id in class_ids.values() if class_id is not None]
+    unknown = [name for name, class_id in class_ids.items() if class_id is None]
+    if known and unknown:
         warn_input(f"{source.name}: the model does not know the labels' {', '.join(unknown)}")
-    return shared or None
+    return known or None

@@ -1,4 +1,4 @@
-"""Filling a track's short gaps by interpolation. It looks ahead, so it is not online."""
+"""Filling a track's short gaps by linear interpolation. It looks ahead, so it is not online."""
 
 import collections
 from collections.abc import Generator, Iterable
@@ -8,54 +8,65 @@ import numpy as np
 
 from memot_jax.core.errors import InputError
 from memot_jax.core.limits import MAX_GAP_SECONDS
-from memot_jax.core.types import Frame, Tracks
+from memot_jax.core.types import NO_ROW, Frame, Tracks
 
-_ROUNDING = 1e-6  # seconds
+_TIME_TOLERANCE = 1e-6  # seconds, for rounding in the frames' times
+_NO_ID = 0  # ids count from 1
 
 
-class _Waiting(NamedTuple):
+class _BufferedFrame(NamedTuple):
+    """A frame that may still gain interpolated boxes."""
+
     frame: Frame
     tracks: Tracks
-    added: list[Tracks]
+    interpolated: list[Tracks]
 
-    def merged(self) -> tuple[Frame, Tracks]:
-        parts = zip(*(vars(tracks).values() for tracks in (self.tracks, *self.added)), strict=True)
-        columns = [np.concatenate(part, dtype=part[0].dtype) for part in parts]
-        order = columns[0].argsort()
-        return self.frame, Tracks(*(column[order] for column in columns))
+    def finish(self) -> tuple[Frame, Tracks]:
+        tracks = Tracks.concatenate([self.tracks, *self.interpolated])
+        return self.frame, tracks[tracks.ids.argsort()]
 
 
 def check_gap(seconds: float) -> None:
-    """Refuse a length that cannot be filled."""
+    """Raises `InputError` unless gaps of this length can be filled."""
     if not 0 <= seconds <= MAX_GAP_SECONDS:
         raise InputError(f"interpolation fills gaps of 0 to {MAX_GAP_SECONDS:g} seconds, not {seconds:g}")
 
 
-def interpolated(frames: Iterable[tuple[Frame, Tracks]], seconds: float) -> Generator[tuple[Frame, Tracks]]:
-    """The same frames, `seconds` later. Between two boxes of an id that are no further apart, it moves evenly."""
-    waiting: collections.deque[_Waiting] = collections.deque()
+def interpolate_gaps(frames: Iterable[tuple[Frame, Tracks]], seconds: float) -> Generator[tuple[Frame, Tracks]]:
+    """Yields the same frames, delayed by `seconds`, with every gap of up to that length in a track filled."""
+    buffer: collections.deque[_BufferedFrame] = collections.deque()
     try:
         for frame, tracks in frames:
-            while waiting and frame.time - waiting[0].frame.time > seconds + _ROUNDING:
-                yield waiting.popleft().merged()
-            _fill(list(waiting), frame, tracks)
-            waiting.append(_Waiting(frame, tracks, []))
+            while buffer and frame.time - buffer[0].frame.time > seconds + _TIME_TOLERANCE:
+                yield buffer.popleft().finish()
+            _fill_gaps_before(frame, tracks, list(buffer))
+            buffer.append(_BufferedFrame(frame, tracks, []))
     except InputError, KeyboardInterrupt:
-        yield from (each.merged() for each in waiting)
+        yield from (buffered.finish() for buffered in buffer)  # so that the tracks so far are not lost
         raise
-    yield from (each.merged() for each in waiting)
+    yield from (buffered.finish() for buffered in buffer)
 
 
-def _fill(earlier: list[_Waiting], frame: Frame, tracks: Tracks) -> None:
-    sought = np.ones(len(tracks), bool)
-    for place in reversed(range(len(earlier))):
-        if not sought.any():
+def _fill_gaps_before(frame: Frame, tracks: Tracks, earlier: list[_BufferedFrame]) -> None:
+    """Finds each track's latest box in the earlier frames, and interpolates over the frames since."""
+    unmatched = np.ones(len(tracks), bool)
+    for index, start in reversed(list(enumerate(earlier))):
+        if not unmatched.any():
             return
-        start, before, _ = earlier[place]
-        _, new, old = np.intersect1d(np.where(sought, tracks.ids, 0), before.ids, return_indices=True)
-        sought[new] = False
-        for between in earlier[place + 1 :] if len(new) else ():
-            share = (between.frame.time - start.time) / (frame.time - start.time)
-            boxes = before.boxes[old] + share * (tracks.boxes[new] - before.boxes[old])
-            scores = np.minimum(before.scores[old], tracks.scores[new])
-            between.added.append(Tracks(before.ids[old], boxes, scores, before.classes[old], np.full(len(new), -1)))
+        unmatched_ids = np.where(unmatched, tracks.ids, _NO_ID)
+        common_ids, rows, start_rows = np.intersect1d(unmatched_ids, start.tracks.ids, return_indices=True)
+        unmatched[rows] = False
+        if not len(common_ids):
+            continue
+        before = start.tracks[start_rows]
+        after = tracks[rows]
+        for between in earlier[index + 1 :]:
+            fraction = (between.frame.time - start.frame.time) / (frame.time - start.frame.time)
+            filled = Tracks(
+                ids=before.ids,
+                boxes=before.boxes + fraction * (after.boxes - before.boxes),
+                scores=np.minimum(before.scores, after.scores),
+                classes=before.classes,
+                rows=np.full(len(before), NO_ROW),
+            )
+            between.interpolated.append(filled)

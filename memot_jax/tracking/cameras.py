@@ -1,4 +1,4 @@
-"""Many videos at once."""
+"""Tracking many videos at once."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,9 +11,14 @@ from memot_jax.weights.trained import TrainedModel
 
 
 class Cameras:
-    """Independent streams, stepped as one batch. Each gets the tracks that a `Tracker` of its own would give.
+    """Tracks independent streams as one batch. Each gets the tracks that a `Tracker` of its own would give.
 
-    `cameras[i]` is stream i's `Tracker`, to reset, save or restore it, or to set its `fps`. `options` are `Tracker`'s.
+    `cameras[i]` is stream i's `Tracker`. Use it to reset, save or restore that stream, or to set its `fps`.
+
+    Args:
+        count: the number of streams.
+        model: as for `Tracker`.
+        options: `Tracker`'s other arguments.
     """
 
     def __init__(self, count: int, model: str | Path | TrainedModel = DEFAULT_MODEL, **options: Any) -> None:
@@ -29,17 +34,16 @@ class Cameras:
         return self._trackers[camera]
 
     def update(self, frames: Iterable[Mapping[str, Any] | None]) -> list[Any]:
-        """Track each stream's next frame. If one is refused, no stream moves.
+        """Tracks each stream's next frame. If one frame is refused, no stream advances.
 
         Args:
-            frames: for each camera, the keyword arguments of `Tracker.update`; or None, if it has no new frame.
+            frames: for each camera, the keyword arguments of `Tracker.update`, or None if it has no new frame.
 
         Returns:
             For each camera, what `Tracker.update` would return, or None.
         """
         calls = list(frames)
         if len(calls) != len(self) or not all(call is None or isinstance(call, Mapping) for call in calls):
-            raise InputError(
-                f'update takes {len(self)} items: for each camera None, or a dict such as {{"boxes": ...}}'
-            )
+            example = '{"boxes": ...}'
+            raise InputError(f"update takes {len(self)} items: for each camera None, or a dict such as {example}")
         return update_batch(self._trackers, calls)

@@ -1,9 +1,10 @@
-"""The search: one threshold at a time, over a few values each, for the best HOTA."""
+"""Searching a model's thresholds for the best HOTA, by coordinate descent over a grid."""
 
 import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from memot_jax.core.terminal import progress_bar
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import with_settings
-from memot_jax.tuning.parts import Part
+from memot_jax.tuning.segments import Segment, Split
 from memot_jax.weights.trained import TrainedModel, describe
 
-Thresholds = dict[str, float]
+type Thresholds = dict[str, float]
 
-# Those that matter most come first.
+# The values to try for each architecture. The thresholds that matter most come first.
 GRIDS: dict[str, dict[str, Sequence[float]]] = {
     "mmtt_plus": {
         "naming_score": (0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9),
@@ -27,84 +28,109 @@ GRIDS: dict[str, dict[str, Sequence[float]]] = {
         "steadiness": (0.0, 0.1, 0.3, 0.6),
         "birth_threshold": (0.01, 0.05, 0.2, 0.5),
     },
-    "mmtt": {"birth_threshold": (0.1, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97), "match_iou": (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)},
+    "mmtt": {
+        "birth_threshold": (0.1, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97),
+        "match_iou": (0.05, 0.1, 0.2, 0.3, 0.4, 0.5),
+    },
     "memot": {
         "birth_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
         "track_threshold": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7),
         "duplicate_iou": (0.5, 0.6, 0.7, 0.8, 0.9, 1.0),
     },
 }
-_LEAST_GAIN = 0.1  # of HOTA; less is taken for noise
-_SHOWN = ("HOTA", "MOTA", "IDF1", "IDSW")
+_MIN_HOTA_GAIN = 0.1  # a smaller gain is taken for noise
+_COLUMN_FORMATS = {"HOTA": "8.2f", "MOTA": "8.2f", "IDF1": "8.2f", "IDSW": "8.0f"}
+
+
+class BeforeAfter[T](NamedTuple):
+    """A value with the model's own thresholds, and with the best ones found."""
+
+    before: T
+    after: T
 
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
-    """What a search found. `scores` are of each side, before and after."""
+class TuningResult:
+    """What a search found. Printing it gives a table."""
 
-    model: TrainedModel
-    changes: dict[str, tuple[float, float]]
-    scores: dict[str, tuple[Scores, Scores]]
-    held_out: list[Part]
+    model: TrainedModel  # with the new thresholds, if they were kept
+    changes: dict[str, BeforeAfter[float]]
+    search_scores: BeforeAfter[Scores]
+    held_out_scores: BeforeAfter[Scores]
+    held_out: list[Segment]
     kept: bool
 
     def __str__(self) -> str:
-        lines = [f"{'':16}" + "".join(f"{name:>8}" for name in _SHOWN)]
-        for side, pair in self.scores.items():
-            for when, scores in zip(("before", "after"), pair, strict=True):
-                cells = (f"{scores[name]:8.{0 if name == 'IDSW' else 2}f}" for name in _SHOWN)
+        lines = [f"{'':16}" + "".join(f"{metric:>8}" for metric in _COLUMN_FORMATS)]
+        for side, pair in ("searched", self.search_scores), ("held out", self.held_out_scores):
+            for when, scores in pair._asdict().items():
+                cells = (format(scores[metric], spec) for metric, spec in _COLUMN_FORMATS.items())
                 lines.append(f"{side + ', ' + when:16}" + "".join(cells))
         lines.append(f"Held out: {', '.join(map(str, self.held_out))}")
-        lines += [f"{name}: {old:g} -> {new:g}" for name, (old, new) in self.changes.items()]
+        lines += [f"{name}: {value.before:g} -> {value.after:g}" for name, value in self.changes.items()]
         if not self.kept:
-            why = "That is worse on the held-out part" if self.changes else "No change did better"
-            lines.append(f"{why}, so the model is saved as it was.")
+            reason = "That is worse on the held-out part" if self.changes else "No change did better"
+            lines.append(f"{reason}, so the model is saved as it was.")
         return "\n".join(lines)
 
 
-def tune(trained: TrainedModel, searched: list[Part], held_out: list[Part], trials: int) -> Outcome:
-    """Search on some parts, and score on the others. Thresholds that do worse there are not kept."""
+def tune(trained: TrainedModel, split: Split, trials: int) -> TuningResult:
+    """Searches thresholds on one side of a split, and keeps them unless they do worse on the held-out side."""
     model = trained.model
     grids = GRIDS[describe(model)["architecture"]]
     start = {name: getattr(model.config, name) for name in grids}
 
-    def score(parts: list[Part], thresholds: Thresholds) -> Scores:
+    def score(segments: list[Segment], thresholds: Thresholds) -> Scores:
         values = trained.place({name: np.float32(value) for name, value in thresholds.items()})
         candidate = dataclasses.replace(trained, thresholds=values)
-        return evaluate(part.replay(candidate) for part in parts).combined
+        return evaluate(segment.track(candidate) for segment in segments).combined
 
-    best, scores = descend(functools.partial(score, searched), start, grids, trials)
-    before = score(held_out, start)
-    after = before if best == start else score(held_out, best)
-    changes = {name: (start[name], value) for name, value in best.items() if value != start[name]}
+    best, search_scores = coordinate_descent(functools.partial(score, split.search), start, grids, trials)
+    changes = {name: BeforeAfter(start[name], value) for name, value in best.items() if value != start[name]}
+    before = score(split.held_out, start)
+    after = score(split.held_out, best) if changes else before
     kept = bool(changes) and after["HOTA"] >= before["HOTA"]
     tuned = TrainedModel(with_settings(model, **best), trained.params) if kept else trained
-    return Outcome(tuned, changes, {"searched": scores, "held out": (before, after)}, held_out, kept)
+    return TuningResult(tuned, changes, search_scores, BeforeAfter(before, after), split.held_out, kept)
 
 
-def descend(
+def coordinate_descent(
     score: Callable[[Thresholds], Scores], start: Thresholds, grids: Mapping[str, Sequence[float]], trials: int
-) -> tuple[Thresholds, tuple[Scores, Scores]]:
-    """The best thresholds found in at most so many further trials; and the first scores, and theirs."""
-    best, tried, idle = start, {tuple(start.values()): score(start)}, 0
+) -> tuple[Thresholds, BeforeAfter[Scores]]:
+    """Varies one threshold at a time, until a whole round gains nothing.
 
-    def scores(thresholds: Thresholds) -> Scores:
-        return tried[tuple(thresholds.values())]
+    Args:
+        score: returns the scores of some thresholds.
+        start: the thresholds to begin with.
+        grids: the values to try for each threshold.
+        trials: the most calls of `score`, besides the one for `start`.
 
+    Returns:
+        The best thresholds, and the scores of the first and the best.
+    """
+    first_scores = score(start)
+    tried = {tuple(start.values()): first_scores}
+    best = start
+    best_scores = first_scores
+    settled = 0  # thresholds in a row that are at their best value
     with progress_bar() as bar:
         task = bar.add_task("searching", total=trials)
         for name in itertools.cycle(grids):
-            rivals = [best | {name: value} for value in grids[name]]
-            for rival in rivals:
-                if tuple(rival.values()) not in tried and len(tried) <= trials:
-                    tried[tuple(rival.values())] = score(rival)
+            results = []
+            for value in grids[name]:
+                candidate = best | {name: value}
+                key = tuple(candidate.values())
+                if key not in tried and len(tried) <= trials:
+                    tried[key] = score(candidate)
                     bar.advance(task)
-            winner = max(
-                (r for r in rivals if tuple(r.values()) in tried), key=lambda r: scores(r)["HOTA"], default=best
-            )
-            best, idle = (
-                (winner, 1) if scores(winner)["HOTA"] > scores(best)["HOTA"] + _LEAST_GAIN else (best, idle + 1)
-            )
-            if idle >= len(grids):
+                if key in tried:
+                    results.append((candidate, tried[key]))
+            winner, scores = max(results, key=lambda result: result[1]["HOTA"], default=(best, best_scores))
+            if scores["HOTA"] > best_scores["HOTA"] + _MIN_HOTA_GAIN:
+                best = winner
+                best_scores = scores
+                settled = 0
+            settled += 1
+            if settled >= len(grids):
                 break
-    return best, (scores(start), scores(best))
+    return best, BeforeAfter(first_scores, best_scores)

@@ -1,6 +1,7 @@
-"""Tracks drawn onto their footage, as an MP4."""
+"""Drawing tracks onto a source's frames, as an MP4."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,43 +12,59 @@ from memot_jax.core.files import atomic_write
 from memot_jax.core.threads import in_background
 from memot_jax.core.types import Frame
 from memot_jax.io.detection_files import DetectionFile
-from memot_jax.io.sources import Source
+from memot_jax.io.source import Source
 from memot_jax.io.tables import TableFile
 from memot_jax.io.video_writer import VideoWriter
 from memot_jax.visualize.overlay import Overlay
 
 _TRAIL_SECONDS = 2
 
+type DrawFrame = Callable[[Frame, np.ndarray, np.ndarray], None]  # takes a frame, its ids [K] and their boxes [K, 4]
+
 
 @contextlib.contextmanager
-def filming(path: Path, fps: float) -> Iterator[Callable[[Frame, np.ndarray, np.ndarray], None]]:
-    """A call that takes each frame with its ids and boxes. It draws and encodes on another thread."""
-    overlay = Overlay(trail=round(_TRAIL_SECONDS * fps))
+def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[DrawFrame]:
+    """Yields a function that draws one frame and appends it to a video. The work is done on another thread.
 
-    def add(frame: Frame, ids: np.ndarray, boxes: np.ndarray) -> None:
-        writer.write(overlay.draw(np.asarray(frame.image), ids, boxes), frame.time)
+    Args:
+        path: the MP4 to write. It gets the source's times and sound.
+        source: what the frames come from.
+        file: the file that the boxes come from, if any. Where it has rows only in every fifth frame, say, the boxes
+            stay on screen over the frames between.
+    """
+    overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
+    shown = np.zeros(0, int), np.zeros((0, 4))
 
-    with atomic_write(path) as partial, VideoWriter(partial, fps) as writer, in_background(add) as draw:
-        yield draw
+    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray) -> None:
+        nonlocal shown
+        if len(ids) or not file or frame.number in file.detector_frames:
+            shown = ids, boxes
+        writer.write(overlay.draw(np.asarray(frame.image), *shown), frame.time, frame.pixel_aspect)
+
+    with (
+        atomic_write(path) as partial,
+        VideoWriter(partial, source.fps, source.sound_file) as writer,
+        in_background(draw) as draw_in_background,
+    ):
+        yield draw_in_background
 
 
 def read_results(source: Source, path: Path) -> DetectionFile:
-    """Saved results, or labels, that can be drawn on a source."""
+    """Reads saved results or labels, and checks that they can be drawn on this source."""
     if not source.has_images:
         raise InputError(f"{source.path} has no frames to draw on; give the video or the images as SOURCE")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file, so {source.name} has no results to draw")
     file = TableFile.read(path, len(source.images) or None)
     if file.table.is_normalized:
-        raise InputError(f"{file.at(0)}: the boxes are in shares of the picture, not in pixels")
+        raise InputError(f"{file.at(0)}: the boxes are in normalized coordinates, not in pixels")
     return DetectionFile(path, file.noted(), lines=file.lines)
 
 
-def redraw(source: Source, results: DetectionFile, path: Path) -> Iterator[int]:
-    """Film saved results, and yield each frame's number. Those of every fifth frame, say, are held in between."""
-    number, shown = 0, results.table[:0]
-    with filming(path, source.fps) as draw:
-        for frame in source.frames():
-            number = frame.number
-            shown = results.table.between(number, number) if number in results.detector_frames else shown
-            draw(frame, shown.ids, shown.boxes)
-            yield number
-        results.check_fits(number)
+def draw_results(source: Source, results: DetectionFile, path: Path) -> Iterator[int]:
+    """Draws saved results into the MP4 at `path`, and yields each frame's number as it goes."""
+    with drawing(path, source, results) as draw:
+        for frame in dataclasses.replace(source, detections=results).frames():
+            rows = results.table.between(frame.number, frame.number)
+            draw(frame, rows.ids, rows.boxes)
+            yield frame.number

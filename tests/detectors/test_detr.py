@@ -27,7 +27,7 @@ def test_a_box_inside_a_surer_one_is_trusted_less_than_its_like_elsewhere():
     assert scores[1] < scores[2] < 0.95 < scores[0]
 
 
-def test_a_picture_alone_is_detected_at_detrs_size_and_tracked_in_its_own_pixels(calls):
+def test_a_image_alone_is_detected_at_detrs_size_and_tracked_in_its_own_pixels(calls):
     tracker = memot_jax.Tracker()
     tracks = tracker.update(image=np.zeros((480, 640, 3), np.uint8))
     found = {tracker.class_names[kind]: box.tolist() for kind, box in zip(tracks.classes, tracks.boxes, strict=True)}
@@ -84,3 +84,14 @@ def test_real_frames_are_tracked_with_nothing_but_the_command(memot, benchmarks,
     report = evaluate([("MOT17-09", whole.labels().between(1, 16), read_table(tmp_path / "MOT17-09.txt"))])
     assert report.combined["HOTA"] > 50
     assert (tmp_path / "MOT17-09.mp4").stat().st_size > 10_000
+
+
+def test_a_crowd_that_fills_every_query_is_warned_of(calls, monkeypatch, recwarn):
+    image = np.zeros((48, 64, 3), np.uint8)
+    memot_jax.Tracker().update(image=image)
+    assert not [warning for warning in recwarn if warning.category is memot_jax.InputWarning]
+    crowd = detector._run_network(None, image)
+    crowd.logits[:] = crowd.logits[0]
+    monkeypatch.setattr(detector, "_run_network", lambda *_: crowd)
+    with pytest.warns(memot_jax.InputWarning, match="at most 100 objects"):
+        memot_jax.Tracker().update(image=image)

@@ -1,14 +1,16 @@
-import threading
+import io
+import struct
+from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, InputWarning
 from memot_jax.io.sources import find_source, find_sources
-from memot_jax.io.streams import Stream, keep_up
 from memot_jax.io.video_writer import VideoWriter
-from tests.videos import serving, write_video
+from tests.videos import grey_levels, write_video
 
 UNEVEN = [0, 0.1, 0.15, 0.6, 0.633, 1.5]
 
@@ -31,12 +33,12 @@ def test_a_written_video_is_h264_that_browsers_play_and_reads_back(tmp_path):
 
 
 def test_a_phones_rotation_tag_is_honoured(tmp_path):
-    picture = np.zeros((32, 64, 3), np.uint8)
-    picture[:16, :16] = 255
+    image = np.zeros((32, 64, 3), np.uint8)
+    image[:16, :16] = 255
     with av.open(tmp_path / "phone.mp4", "w") as container:
         stream = container.add_stream("libx264", 30, width=64, height=32)
         stream.set_display_rotation(-90)  # a quarter turn clockwise takes the top left to the top right
-        container.mux([*stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")), *stream.encode()])
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")), *stream.encode()])
     (frame,) = find_sources(tmp_path / "phone.mp4")[0].frames()
     assert frame.image.shape == (64, 32, 3)
     assert frame.image[4, 28, 0] > 200 > frame.image[4, 4, 0]
@@ -74,37 +76,77 @@ def test_a_truncated_video_gives_its_frames_and_then_says_where_it_stopped(tmp_p
     assert f"after frame {numbers[-1]}" in str(error.value)
 
 
-def test_a_stream_is_read_whole_and_its_password_is_never_shown(tmp_path):
-    with serving(write_video(tmp_path / "a.ts", np.arange(30) / 10).read_bytes()) as address:
-        source = find_source(address)
-        assert (source.name, source.endless) == ("yard", True)
-        assert [frame.time for frame in source.frames()] == pytest.approx(np.arange(30) / 10)
-    with serving(b"not a video") as address, pytest.raises(InputError, match=r"127.0.0.1:\d+/yard.ts: not a") as error:
-        find_source(address)
-    assert "secret" not in str(error.value)
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_display_matrix_turns_and_then_mirrors_the_frame(tmp_path, degrees, mirrored):
+    image = np.zeros((32, 64, 3), np.uint8)
+    image[:16, :16] = 255
+    with av.open(tmp_path / "selfie.mp4", "w") as container:
+        stream = container.add_stream("libx264", 30, width=64, height=32)
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")), *stream.encode()])
+    expected = np.rot90(image, degrees // 90)
+    (frame,) = find_source(tmp_path / "selfie.mp4").frames()
+    np.testing.assert_array_equal(frame.image > 128, (expected[:, ::-1] if mirrored else expected) > 128)
+    assert frame.size == frame.image.shape[1::-1]
 
 
-def test_a_number_is_a_camera_unless_a_folder_has_that_name(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert Stream.at("1") == Stream.at("/dev/video1")
-    assert (Stream.at("1").name, Stream.at("1").real_time) == ("camera1", True)
-    (tmp_path / "1").mkdir()
-    assert Stream.at("1") is None
+def test_wide_pixels_are_read_and_written(tmp_path):
+    with VideoWriter(tmp_path / "dvd.mp4", 25) as writer:
+        writer.write(np.zeros((48, 64, 3), np.uint8), pixel_aspect=32 / 27)
+    with av.open(tmp_path / "dvd.mp4") as container:
+        assert float(container.streams.video[0].sample_aspect_ratio) == pytest.approx(Fraction(32, 27))
+    (frame,) = find_source(tmp_path / "dvd.mp4").frames()
+    assert (frame.size, frame.pixel_aspect) == ((64, 48), pytest.approx(32 / 27))
 
 
-def test_a_slow_reader_of_a_live_stream_gets_the_newest_frames_and_then_its_error():
-    started, finished = threading.Event(), threading.Event()
+@pytest.mark.parametrize(("name", "codec"), [("a.h264", "libx264"), ("a.hevc", "libx265"), ("a.m2v", "mpeg2video")])
+def test_a_bare_stream_has_the_rate_in_its_own_header(tmp_path, name, codec):
+    source = find_source(write_video(tmp_path / name, np.arange(6) / 10, codec=codec, steady=True))
+    assert not source.fps_is_assumed
+    assert [frame.time for frame in source.frames()] == pytest.approx(np.arange(6) / 10)
 
-    def camera():
-        yield 0
-        started.wait()
-        yield from range(1, 100)
-        finished.set()
-        raise InputError("unplugged")
 
-    frames, got = keep_up(camera()), []
-    assert next(frames) == 0
-    started.set(), finished.wait()
-    with pytest.raises(InputError, match="unplugged"):
-        got.extend(frames)
-    assert got == list(range(92, 100))
+def test_jpegs_end_to_end_state_no_rate(tmp_path):
+    path = write_video(tmp_path / "a.mjpeg", np.arange(4) / 10, codec="mjpeg", pixels="yuvj420p", steady=True)
+    assert "--fps" in find_source(path).describe_frames(4)
+    assert [frame.time for frame in find_source(path, fps=5).frames()] == pytest.approx([0, 0.2, 0.4, 0.6])
+
+
+def test_cover_art_is_not_the_video(tmp_path):
+    def box(kind, *parts):
+        return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)
+
+    path = write_video(tmp_path / "a.mp4", [0, 0.1, 0.2])
+    cover = io.BytesIO()
+    Image.new("RGB", (16, 16)).save(cover, "PNG")
+    png_data = box(b"data", struct.pack(">2I", 14, 0), cover.getvalue())
+    handler = box(b"hdlr", bytes(8), b"mdir", bytes(13))
+    tags = box(b"udta", box(b"meta", bytes(4), handler, box(b"ilst", box(b"covr", png_data))))
+    media, _, index = path.read_bytes().rpartition(b"moov")
+    path.write_bytes(media[:-4] + box(b"moov", tags, index))
+    with av.open(path) as container:
+        assert container.streams.video[0].codec_context.name == "png"
+    assert [frame.size for frame in find_source(path).frames()] == [(64, 48)] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "damaged"),
+    [
+        ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p"}, 0),
+        ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p"}, 5),
+        ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p"}, 11),
+        ("a.mp4", {}, 5),
+    ],
+)
+def test_the_frames_around_a_damaged_one_keep_their_numbers(tmp_path, name, options, damaged):
+    path = write_video(tmp_path / name, np.arange(12) / 10, **options)
+    with av.open(path) as container:
+        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+        payload = bytes(packets[damaged])
+    path.write_bytes(path.read_bytes().replace(payload, bytes(len(payload))))
+    with pytest.warns(InputWarning, match=f"1 frame.* could not be decoded; the first is frame {damaged + 1}$"):
+        frames = list(find_source(path).frames())
+    assert [frame.number for frame in frames] == [number for number in range(1, 13) if number != damaged + 1]
+    assert [frame.time for frame in frames] == pytest.approx([(frame.number - 1) / 10 for frame in frames])
+    assert grey_levels(frames[:1]) == pytest.approx([40 + 4 * (frames[0].number - 1)], abs=2)

@@ -54,7 +54,7 @@ def test_a_failed_run_keeps_the_earlier_result_and_the_tracks_so_far(memot, tiny
     command = "track", write_sequence(tmp_path / "a", frames=3), "--model", tiny_run, "--out", tmp_path
     memot(*command)
     good = (tmp_path / "a.txt").read_text()
-    (tmp_path / "a" / "img1" / "000003.jpg").write_bytes(b"not a picture")
+    (tmp_path / "a" / "img1" / "000003.jpg").write_bytes(b"not an image")
     assert "000003.jpg: not a readable image" in memot(*command, fails=True)
     assert (tmp_path / "a.txt").read_text() == good
     assert set(read_table(tmp_path / "a.partial.txt").frames) == {1, 2}
@@ -63,7 +63,7 @@ def test_a_failed_run_keeps_the_earlier_result_and_the_tracks_so_far(memot, tiny
 def test_a_trail_joins_an_ids_recent_centres_in_its_colour():
     overlay, black = Overlay(trail=3), np.zeros((100, 200, 3), np.uint8)
     for x in 20, 60, 100, 140:
-        picture = overlay.draw(black, np.array([7]), np.array([[x - 10.0, 40, x + 10, 60]]))
-    assert tuple(picture[50, 80]) == tuple(picture[45, 130]) == colour(7)
-    assert not picture[50, 40].any()
+        image = overlay.draw(black, np.array([7]), np.array([[x - 10.0, 40, x + 10, 60]]))
+    assert tuple(image[50, 80]) == tuple(image[45, 130]) == colour(7)
+    assert not image[50, 40].any()
     assert not black.any()

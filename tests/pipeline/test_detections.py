@@ -193,7 +193,7 @@ def test_a_result_never_replaces_the_detections_nor_goes_past_the_frames(memot, 
     assert "is the input" in memot("track", file, "--out", tmp_path, fails=True)
     command = "track", sequence, "--detections", file, "--out"
     assert "is the input" in memot(*command, tmp_path, fails=True)
-    assert "tracks pictures" in memot(*command, tmp_path / "out", "--model", tiny_run, fails=True)
+    assert "tracks images" in memot(*command, tmp_path / "out", "--model", tiny_run, fails=True)
     assert file.read_text() == rows([1, 2, 3])
     file.write_text(rows([1, 4]))
     assert "row 3: frame 4 is past" in memot(*command, tmp_path / "out", fails=True)

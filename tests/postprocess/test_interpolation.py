@@ -5,7 +5,7 @@ import memot_jax
 from memot_jax.core.errors import InputError
 from memot_jax.core.types import Frame
 from memot_jax.io.tables import read_table
-from memot_jax.postprocess.interpolation import interpolated
+from memot_jax.postprocess.interpolation import interpolate_gaps
 
 
 def frames(*moments):
@@ -19,7 +19,7 @@ def test_a_short_gap_is_filled_evenly_in_time_and_a_long_one_is_left():
     given = frames((0, {1: 0, 2: 50}), (0.1, {3: 9}), (0.4, {}), (0.5, {1: 10}), (0.6, {1: 11, 2: 60}))
     got = [
         dict(zip(t.ids.tolist(), zip(t.boxes[:, 0], t.rows, strict=True), strict=True))
-        for _, t in interpolated(given, 0.5)
+        for _, t in interpolate_gaps(given, 0.5)
     ]
     assert got == [
         {1: (0, 0), 2: (50, 1)},
@@ -37,7 +37,7 @@ def test_frames_that_are_waiting_are_not_lost_to_an_error():
 
     numbers = []
     with pytest.raises(InputError):
-        numbers.extend(frame.number for frame, _ in interpolated(broken(), 1))
+        numbers.extend(frame.number for frame, _ in interpolate_gaps(broken(), 1))
     assert numbers == [1, 2]
 
 

@@ -42,7 +42,7 @@ def test_a_batch_gives_each_camera_the_tracks_of_its_own_tracker_though_one_grow
     assert len(cameras.update([frames[0], None, None])[0]) > 16
 
 
-def test_cameras_of_pictures_give_the_tracks_of_their_own_trackers(tiny_run):
+def test_cameras_of_images_give_the_tracks_of_their_own_trackers(tiny_run):
     cameras, alone = memot_jax.Cameras(2, tiny_run), [memot_jax.Tracker(tiny_run) for _ in range(2)]
     for pair in tiny.clip([[0]] * 4)["images"].reshape(2, 2, 32, 48, 3):
         frames = [{"image": pair[0]}, {"image": pair[1, :, :30]}]

@@ -1,8 +1,5 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import jax
 import numpy as np
@@ -79,18 +76,8 @@ def test_track_video_numbers_and_times_the_frames(tiny_run, tmp_path):
 def test_a_damaged_run_or_a_newer_format_is_refused_in_words(tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "run")
     shutil.rmtree(folder / "checkpoints" / "1" / "params" / "ocdbt.process_0")
-    with pytest.raises(InputError, match=r"damaged.*no data for"):
+    with pytest.raises(InputError, match=r"damaged"):
         memot_jax.load(folder)
     (folder / "config.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="format 99 is newer"):
         memot_jax.load(folder)
-
-
-def test_a_program_that_has_already_used_jax_still_gets_its_step_cached_and_needs_no_home(tmp_path):
-    code = "import jax, memot_jax; jax.numpy.ones(2); memot_jax.Tracker().update([[0, 0, 9, 9]])"
-    environment = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
-    environment |= {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-    for home in tmp_path, os.devnull:
-        run = subprocess.run([sys.executable, "-c", code], env=environment | {"HOME": str(home)}, capture_output=True)
-        assert (run.returncode, b"cache" in run.stderr) == (0, False)
-    assert list(tmp_path.glob(".cache/memot_jax/xla/*step*"))

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 import memot_jax
-from memot_jax.tuning.search import descend
+from memot_jax.tuning.search import coordinate_descent
 from tests.folders import walker, write_detected
 
 
@@ -22,9 +22,9 @@ def test_the_search_climbs_one_threshold_at_a_time_and_keeps_to_its_trials():
         return {"HOTA": -((t["a"] - t["b"]) ** 2) - 3 * (t["b"] - 3) ** 2}
 
     grids = {"a": range(5), "b": range(5)}
-    assert descend(score, {"a": 0, "b": 0}, grids, 99)[0] == {"a": 3, "b": 3}
+    assert coordinate_descent(score, {"a": 0, "b": 0}, grids, 99)[0] == {"a": 3, "b": 3}
     asked.clear()
-    descend(score, {"a": 0, "b": 0}, grids, 5)
+    coordinate_descent(score, {"a": 0, "b": 0}, grids, 5)
     assert len(asked) == 6
 
 

@@ -1,0 +1,134 @@
+"""`Source`: one video to track, whether it is a file, a stream, a folder of images or only detections."""
+
+import dataclasses
+import filecmp
+import functools
+import math
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from memot_jax.core.defaults import DEFAULT_FPS
+from memot_jax.core.types import Frame
+from memot_jax.io.benchmarks import video_name
+from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.images import ImageFiles, TiffStack
+from memot_jax.io.reader import VideoReader
+
+_IDLE_SECONDS = 60  # without detections, after which empty frames are passed over; every track has ended by then
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """One video's frames, and the detections that go with them, if there are any. `find_sources` makes these."""
+
+    name: str  # for its result files
+    path: Path | None  # None for a stream
+    length: int | None  # in frames, where it is known
+    stated_fps: float | None = None  # by the source itself
+    given_fps: float | None = None  # by the user; it replaces the source's rate and timestamps
+    images: tuple[Path, ...] = ()
+    video: VideoReader | None = None
+    detections: DetectionFile | None = None
+    class_names: tuple[str, ...] = ()  # of its labels, from class 1 on
+    has_one_size: bool = False  # whether its images are known to be of one size, as a benchmark sequence's are
+
+    @property
+    def fps(self) -> float:
+        """The frame rate to track at."""
+        return self.given_fps or self.stated_fps or DEFAULT_FPS
+
+    @property
+    def fps_is_assumed(self) -> bool:
+        """Whether nothing tells the frames' times. A live source that states no rate is timed by the clock."""
+        return not (self.given_fps or self.stated_fps or self.is_live)
+
+    @property
+    def has_images(self) -> bool:
+        """Whether there are images, rather than detections alone."""
+        return bool(self.video or self.images)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is a camera, or a stream of no stated length."""
+        return self.video is not None and self.video.is_live
+
+    @property
+    def files(self) -> list[Path]:
+        """The video file or image folder, and the detections file, where there are such."""
+        return [path for path in (self.path, self.detections and self.detections.path) if path]
+
+    @property
+    def sound_file(self) -> Path | None:
+        """The video file whose sound, if it has any, is in step with the frames' times."""
+        is_video_file = self.video and not isinstance(self.video, TiffStack)
+        keeps_its_speed = not self.given_fps or math.isclose(self.given_fps, self.stated_fps or 0, rel_tol=1e-4)
+        return self.path if is_video_file and keeps_its_speed else None
+
+    def frames(self, with_images: bool = True) -> Iterator[Frame]:
+        """Yields the frames in order.
+
+        Args:
+            with_images: whether the frames' images are wanted. Where there are no detections they are read anyway.
+                Without images, frames that come more than a minute after the last detection are left out.
+        """
+        with_images = self.has_images and (with_images or not self.detections)
+        if self.video:
+            yield from self._video_frames(self.video, lambda _: with_images)
+        elif with_images:
+            yield from self.frames_at(range(1, len(self.images) + 1))
+        elif self.detections:
+            for number in self.detections.frames_near_rows(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps)):
+                size = self._image_files.size(number) if self.images and not self.has_one_size else None
+                yield Frame(number, (number - 1) / self.fps, None, size)
+
+    def frames_at(self, numbers: Collection[int]) -> Iterator[Frame]:
+        """Yields only the frames with these numbers, in order, with their images."""
+        if self.video:
+            frames = self._video_frames(self.video, numbers.__contains__)
+            yield from (frame for frame in frames if frame.image is not None)
+            return
+        for number in sorted(number for number in numbers if number <= len(self.images)):
+            image = self._image_files.read(number)
+            height, width, _ = image.shape
+            yield Frame(number, (number - 1) / self.fps, image, (width, height))
+
+    def describe_frames(self, count: int) -> str:
+        """Returns "N frames" for a command's summary, and says so if their rate had to be assumed."""
+        assumption = f" at an assumed {self.fps:g} fps (set it with --fps)" if self.fps_is_assumed else ""
+        return f"{count} frames{assumption}"
+
+    def interrupt(self) -> None:
+        """Stops a live source from waiting for a lost connection, so that the thread that reads it can end."""
+        if self.video:
+            self.video.interrupt()
+
+    def is_copy_of(self, other: Source) -> bool:
+        """Returns whether both are copies of one MOT17 video, byte for byte, with no detections of their own."""
+        return (
+            video_name(self.name) == video_name(other.name)
+            and not self.detections
+            and len(self.images) == len(other.images) > 0
+            and all(filecmp.cmp(a, b, shallow=False) for a, b in zip(self.images, other.images, strict=True))
+        )
+
+    @functools.cached_property
+    def _image_files(self) -> ImageFiles:
+        return ImageFiles(self.images)
+
+    def _video_frames(self, video: VideoReader, wants_image: Callable[[int], bool]) -> Iterator[Frame]:
+        number = 0
+        time = -1 / self.fps
+        for frame in video.frames(may_skip=not self.detections):
+            number = frame.number
+            if self.given_fps or (frame.time is None and self.fps_is_assumed):
+                time = (number - 1) / self.fps
+            elif frame.time is not None and frame.time > time:
+                time = frame.time
+            else:  # its timestamp is missing, or out of order
+                time += 1 / self.fps
+            if frame.is_damaged and not self.detections:  # its image is another frame's, and would mislead a detector
+                continue
+            image = frame.to_rgb() if wants_image(number) else None
+            yield Frame(number, time, image, frame.size, frame.pixel_aspect)
+        if self.detections:
+            self.detections.check_fits(number)
