@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 DATA ?= data
 DEMO ?= runs/demo
 
-.PHONY: demo test lint test-install test-real test-parity test-kernel test-processes test-browser speed
+.PHONY: demo test lint docs test-slow test-rtsp test-install test-real test-parity test-kernel test-processes test-browser speed
 
 demo: $(VENV)/installed
 	$(BIN)/memot train --config=configs/synthetic.py --workdir=$(DEMO)/model
@@ -24,6 +24,15 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --strict
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses 2 -m slow
+
+test-rtsp: $(VENV)/installed-dev
+	$(BIN)/pytest -m rtsp
 
 test-processes: $(VENV)/installed-dev
 	$(BIN)/pytest -m processes

@@ -33,7 +33,7 @@ def memot(capsys):
 
 @pytest.fixture(scope="session")
 def benchmarks():
-    """The folder of real data; docs/development.md describes it."""
+    """The folder of real data; docs/datasets.md describes it."""
     return Path(os.environ["MEMOT_DATA"])
 
 

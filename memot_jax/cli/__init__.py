@@ -21,8 +21,8 @@ COMMANDS = {
 _INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs a command, and returns its exit status."""
+def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    """Parses a command line. `memot train`'s --config.NAME=VALUE options are left in `overrides`."""
     parser = argparse.ArgumentParser(prog="memot", description=memot_jax.__doc__)
     parser.add_argument("--version", action="version", version=f"memot-jax {memot_jax.__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True)
@@ -30,10 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(subparser)
     arguments, unknown = parser.parse_known_args(argv)
-    command = arguments.command
-    if unknown and command != "train":
+    if unknown and arguments.command != "train":
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     arguments.overrides = unknown
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    arguments = parse_arguments(argv)
+    command = arguments.command
     try:
         with terminal_behaviour(command):
             return int(COMMANDS[command].run(arguments) or 0)

@@ -92,7 +92,7 @@ def test_tracking_goes_on_with_the_same_tracker_when_the_camera_comes_back(addre
         with camera(address, left=120):
             frame, tracks = wait_for_track(left=120)
             run.close()
-    assert (first_tracks.ids.tolist(), tracks.ids.tolist()) == ([1], [2])
+    assert tracks.ids.min() > first_tracks.ids.max()  # a new tracker would count from 1 again
     assert frame.time - first_frame.time > 7
     assert "Zq9" not in str(notes[0].message)
 
