@@ -1,4 +1,4 @@
-"""`python -m memot_jax`, which is `memot`."""
+"""Runs the `memot` command as `python -m memot_jax`."""
 
 import sys
 

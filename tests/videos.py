@@ -10,12 +10,15 @@ import av
 import numpy as np
 
 
-def write_video(path, times, size=(64, 48), codec="libx264", pixels="yuv420p", steady=False, **options):
+def write_video(
+    path, times, size=(64, 48), codec="libx264", pixels="yuv420p", steady=False, keyframe_interval=250, **options
+):
     """Frames at these seconds. Frame n, from 0, is noise around a grey of level 40 + 4 n."""
     rng = np.random.default_rng(0)
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 10, width=size[0], height=size[1], pix_fmt=pixels)
         stream.codec_context.time_base = Fraction(1, 10 if steady or path.suffix == ".avi" else 1000)
+        stream.codec_context.gop_size = keyframe_interval
         for number, time in enumerate(times):
             grey = rng.integers(-9, 10, (*size[::-1], 1), np.int16) + 40 + 4 * number
             frame = av.VideoFrame.from_ndarray(grey.repeat(3, axis=2).astype(np.uint8), format="rgb24")

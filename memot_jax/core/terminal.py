@@ -7,7 +7,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def progress_bar() -> progress.Progress:
-    """A bar that disappears when it is done. Off a terminal it prints nothing."""
+    """Returns a progress bar that disappears when it is done. It prints nothing unless there is a terminal."""
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

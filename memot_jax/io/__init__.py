@@ -1,1 +1,1 @@
-"""Reading and writing users' files: videos, streams, images, sequences and tables of boxes."""
+"""Reading and writing video, streams, images, tables and sequences. It needs no JAX."""

@@ -15,6 +15,8 @@ from memot_jax.io import containers
 from memot_jax.io.reader import LazyFrame
 
 _POLL_SECONDS = 0.005  # between attempts to read from a camera that has no frame ready
+_KEYFRAMES_TO_RECOVER = 2  # after damage; frames next to the first keyframe may still refer to lost ones
+_MAX_DAMAGE_SECONDS = 60  # a longer jump in the timestamps is a break in the recording, not a run of lost frames
 
 
 class Orientation(NamedTuple):
@@ -63,11 +65,13 @@ class Decoder:
         self._video = video
         self._name = name
         self._has_timestamps = video.has_timestamps
+        self._fps = video.fps
         self._pixel_aspect = float(video.stream.sample_aspect_ratio or 1)
         self._first_time: float | None = None
         self._last_frame: LazyFrame | None = None
         # Packets are not stored in display order, so a damaged one waits here, by timestamp, for its turn.
         self._damaged: list[float] = []
+        self._keyframes_until_recovery = 0
         self.frame_count = 0
         self.end_time = 0.0
 
@@ -76,15 +80,16 @@ class Decoder:
         for packet in self._packets():
             for decoded in self._decode(packet):
                 frame = self._lazy_frame(decoded)
-                timestamp = math.inf if decoded.pts is None else decoded.pts
-                yield from self._damaged_frames(timestamp, self._last_frame or frame)
+                yield from self._damaged_frames_before(frame, math.inf if decoded.pts is None else decoded.pts)
+                self._keyframes_until_recovery -= decoded.key_frame
                 self._last_frame = frame
                 yield self._numbered(frame)
 
     def trailing_damaged_frames(self) -> Iterator[LazyFrame]:
         """Yields the damaged frames that come after the last good one."""
         if self._last_frame:
-            yield from self._damaged_frames(math.inf, self._last_frame)
+            for _ in self._damaged:
+                yield self._numbered(self._last_frame._replace(time=None, is_damaged=True))
 
     def _packets(self) -> Iterator[av.Packet | None]:
         container, stream = self._video
@@ -107,11 +112,14 @@ class Decoder:
         timestamp = None
         if packet is not None:
             timestamp = packet.dts if packet.pts is None else packet.pts
+            if packet.is_corrupt:
+                self._keyframes_until_recovery = _KEYFRAMES_TO_RECOVER
         try:
             frames = self._video.stream.decode(packet)
         except av.FFmpegError:
             if packet is not None and packet.size:
                 heapq.heappush(self._damaged, -math.inf if timestamp is None else timestamp)
+                self._keyframes_until_recovery = _KEYFRAMES_TO_RECOVER
             return []
         if packet is not None and timestamp is not None:
             self.end_time = max(self.end_time, self._seconds(timestamp + (packet.duration or 0)))
@@ -128,10 +136,22 @@ class Decoder:
             pixel_aspect=1 / self._pixel_aspect if orientation.transpose else self._pixel_aspect,
         )
 
-    def _damaged_frames(self, before: float, neighbour: LazyFrame) -> Iterator[LazyFrame]:
-        while self._damaged and self._damaged[0] < before:
-            timestamp = heapq.heappop(self._damaged)
-            seconds = self._seconds(timestamp) if math.isfinite(timestamp) else None
+    def _damaged_frames_before(self, frame: LazyFrame, timestamp: float) -> Iterator[LazyFrame]:
+        """Yields a stand-in for each frame that was lost between the last one and this, at evenly spaced times."""
+        count = 0
+        while self._damaged and self._damaged[0] < timestamp:
+            heapq.heappop(self._damaged)
+            count += 1
+        neighbour = self._last_frame or frame
+        period = 1 / self._fps if self._fps else 0.0
+        if frame.time is not None and neighbour.time is not None and frame.time > neighbour.time:
+            gap = frame.time - neighbour.time
+            # A decoder drops the frames that refer to a lost one without an error, so only the gap shows them.
+            if self._keyframes_until_recovery > 0 and period and gap < _MAX_DAMAGE_SECONDS:
+                count = max(count, round(gap / period) - 1)
+            period = gap / (count + 1)
+        for frames_before in range(count, 0, -1):
+            seconds = None if frame.time is None else frame.time - frames_before * period
             yield self._numbered(neighbour._replace(time=seconds, is_damaged=True))
 
     def _numbered(self, frame: LazyFrame) -> LazyFrame:
@@ -143,5 +163,5 @@ class Decoder:
             self._first_time = frame.time
         return frame._replace(number=self.frame_count, time=frame.time - self._first_time)
 
-    def _seconds(self, timestamp: float) -> float:
-        return float(int(timestamp) * (self._video.stream.time_base or 0))
+    def _seconds(self, timestamp: int) -> float:
+        return float(timestamp * (self._video.stream.time_base or 0))

@@ -1,1 +1,1 @@
-"""Tracking with a trained model, NumPy in and out."""
+"""`Tracker` and `Cameras`, which run a model on one frame at a time."""

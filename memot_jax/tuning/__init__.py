@@ -1,1 +1,1 @@
-"""`memot tune`: a model's thresholds, fitted to a user's labels."""
+"""Fitting a model's thresholds to a user's labels, for `memot tune`."""

@@ -1,1 +1,1 @@
-"""Pictures of tracks."""
+"""Drawing tracks: on video, in the HTML report, and as attention figures."""

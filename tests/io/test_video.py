@@ -150,3 +150,17 @@ def test_the_frames_around_a_damaged_one_keep_their_numbers(tmp_path, name, opti
     assert [frame.number for frame in frames] == [number for number in range(1, 13) if number != damaged + 1]
     assert [frame.time for frame in frames] == pytest.approx([(frame.number - 1) / 10 for frame in frames])
     assert grey_levels(frames[:1]) == pytest.approx([40 + 4 * (frames[0].number - 1)], abs=2)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx265"), ("a.ts", "libx264")])
+def test_frames_that_a_lost_one_takes_with_it_keep_their_numbers(tmp_path, name, codec):
+    path = write_video(tmp_path / name, np.arange(48) / 10, codec=codec, steady=True, keyframe_interval=12)
+    with av.open(path) as container:
+        offsets = [packet.pos for packet in container.demux() if packet.size]
+    data = bytearray(path.read_bytes())
+    data[offsets[12] : offsets[15]] = bytes(offsets[15] - offsets[12])
+    path.write_bytes(data)
+    with pytest.warns(InputWarning, match="could not be decoded"):
+        frames = list(find_source(path).frames())
+    assert len(frames) < 48 == frames[-1].number
+    assert [frame.time for frame in frames] == pytest.approx([(frame.number - 1) / 10 for frame in frames])
