@@ -1,4 +1,4 @@
-"""Which label rows count. Each benchmark has its own rule, and training and scoring share it."""
+"""Each benchmark's rule for which label rows count. Training and evaluation use the same rules."""
 
 import dataclasses
 import re
@@ -8,7 +8,11 @@ import numpy as np
 from memot_jax.io.tables import NO_CLASS, Table
 
 _PEDESTRIAN = 1
-_MOT15 = re.compile(
+# MOT16 and MOT17 ignore a person on a vehicle (2), a static person (7), a distractor (8) and a reflection (12).
+_MOT17_DISTRACTORS = (2, 7, 8, 12)
+_MOT20_DISTRACTORS = (2, 6, 7, 8, 12)  # MOT20 adds non-motorized vehicles
+
+_MOT15_NAME = re.compile(
     r"(ADL-Rundle-\d|AVG-TownCentre|ETH-(Bahnhof|Crossing|Jelmoli|Linthescher|Pedcross2|Sunnyday)|KITTI-1[3679]"
     r"|PETS09-S2L[12]|TUD-(Campus|Crossing|Stadtmitte)|Venice-[12])\b"
 )
@@ -16,39 +20,50 @@ _MOT15 = re.compile(
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """How a benchmark's labels are read."""
+    """How a benchmark's labels are read.
+
+    Attributes:
+        description: the rule in words, as it is printed below the scores.
+        distractors: the class ids that are neither right nor wrong to track. If there are any, only pedestrians
+            are scored.
+        has_classes: whether the class column separates the objects into classes that are scored one by one.
+    """
 
     description: str
-    distractors: tuple[int, ...] = ()  # classes that are neither right nor wrong to track
-    has_classes: bool = False  # whether the class column separates things to track
+    distractors: tuple[int, ...] = ()
+    has_classes: bool = False
 
     def targets(self, labels: Table) -> np.ndarray:
-        """The rows that a tracker is asked for."""
-        marked = labels.scores != 0
-        return marked & np.isin(labels.classes, (_PEDESTRIAN, NO_CLASS)) if self.distractors else marked
+        """Returns a mask [K] of the rows that are scored."""
+        is_marked = labels.scores != 0
+        if self.distractors:
+            return is_marked & np.isin(labels.classes, (_PEDESTRIAN, NO_CLASS))
+        return is_marked
 
     def objects(self, labels: Table) -> np.ndarray:
-        """The rows that a tracker may follow without blame: the targets and the distractors."""
+        """Returns a mask [K] of the rows that a tracker may follow with no penalty: targets and distractors."""
         return self.targets(labels) | np.isin(labels.classes, self.distractors)
 
 
 RULES = {
     "mot15": Rule("MOT15: every row with a non-zero mark"),
-    "mot17": Rule("MOT16/17: pedestrians; results on classes 2, 7, 8 and 12 are ignored", (2, 7, 8, 12)),
-    "mot20": Rule("MOT20: pedestrians; results on classes 2, 6, 7, 8 and 12 are ignored", (2, 6, 7, 8, 12)),
+    "mot17": Rule("MOT16/17: pedestrians; results on classes 2, 7, 8 and 12 are ignored", _MOT17_DISTRACTORS),
+    "mot20": Rule("MOT20: pedestrians; results on classes 2, 6, 7, 8 and 12 are ignored", _MOT20_DISTRACTORS),
     "plain": Rule("plain: every row with a non-zero mark, in its own class", has_classes=True),
 }
 
 
 def rule_for(sequence: str) -> Rule:
-    """The rule of the benchmark that a sequence's name belongs to."""
+    """Returns the rule of the benchmark that a sequence's name belongs to, or the plain rule for any other name."""
     if re.match(r"MOT1[67]-\d\d", sequence):
         return RULES["mot17"]
     if re.match(r"MOT20-\d\d", sequence):
         return RULES["mot20"]
-    return RULES["mot15" if _MOT15.match(sequence) else "plain"]
+    if _MOT15_NAME.match(sequence):
+        return RULES["mot15"]
+    return RULES["plain"]
 
 
 def video_name(sequence: str) -> str:
-    """MOT17 holds each video three times, once for each public detector. This is the name that they share."""
+    """Returns a sequence's name without MOT17's detector suffix. MOT17 has a copy of each video for each detector."""
     return re.sub(r"^(MOT17-\d\d)-(DPM|FRCNN|SDP)$", r"\1", sequence)

@@ -1,4 +1,4 @@
-"""Class names, as CVAT exports them beside its labels, and how a model's classes map onto them."""
+"""Class names, as CVAT exports them next to its labels, and the mapping from a model's classes onto them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,30 +11,46 @@ _SYNONYMS = {"pedestrian": "person"}
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:
-    """A name on each line; the first is class 1. None if there is no such file."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
+    """Reads one name from each line, starting with that of class 1. A missing file gives no names."""
+    if not path.is_file():
+        return ()
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     return tuple(line.strip() for line in lines if line.strip())
 
 
 def find_class(name: str, names: Sequence[str]) -> int | None:
-    """Its index, whatever the letter case; or else a synonym's."""
-    for spell in str, _plain, lambda word: _SYNONYMS.get(_plain(word), _plain(word)):
-        if spell(name) in (spelt := [spell(other) for other in names]):
-            return spelt.index(spell(name))
+    """Returns the index of `name` in `names`, or None.
+
+    An exact match is preferred, then one that ignores letter case and underscores, and then a synonym.
+    """
+    for normalize in str, _fold_spelling, _fold_synonyms:
+        candidates = [normalize(other) for other in names]
+        if normalize(name) in candidates:
+            return candidates.index(normalize(name))
     return None
 
 
 def label_numbers(classes: Sequence[str], label_names: Sequence[str] = ()) -> np.ndarray:
-    """The number that each of a model's classes has in MOTChallenge files.
+    """Returns the class id that each of a model's classes has in MOTChallenge files.
 
-    That is its namesake's in the labels, and past theirs if it has none. Where no name is shared, classes count from
-    1, and a lone class has no number.
+    A class takes the id of the label class with its name, or else an id above all of the labels'. If no name
+    matches, the ids count from 1, except that a model with one class gets `NO_CLASS`.
+
+    Args:
+        classes: the model's class names.
+        label_names: the labels' class names, starting with that of class 1.
     """
-    places = [find_class(name, label_names) for name in classes]
-    if all(place is None for place in places):
+    indices = [find_class(name, label_names) for name in classes]
+    if all(index is None for index in indices):
         return np.arange(1, len(classes) + 1) if len(classes) > 1 else np.array([NO_CLASS])
-    return 1 + np.array([len(label_names) + i if place is None else place for i, place in enumerate(places)])
+    filled = [len(label_names) + position if index is None else index for position, index in enumerate(indices)]
+    return np.array(filled) + 1
 
 
-def _plain(name: str) -> str:
+def _fold_spelling(name: str) -> str:
     return name.casefold().replace("_", " ")
+
+
+def _fold_synonyms(name: str) -> str:
+    folded = _fold_spelling(name)
+    return _SYNONYMS.get(folded, folded)

@@ -1,141 +1,242 @@
-"""From a table's text, as people save it, to named columns of numbers."""
+"""Parsing delimited text, as people save it, into named columns of numbers."""
 
+import csv
 import dataclasses
 import decimal
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from memot_jax.core.errors import InputError
 
-_COLUMNS = {  # in the format's order, with the names that a header may give each
-    "frame": "frame frameid framenumber frameno frameindex frameidx",
-    "id": "id trackid trackerid objectid identity track",
-    "left": "left bbleft bboxleft x x1 xmin",
-    "top": "top bbtop bboxtop y y1 ymin",
-    "width": "width bbwidth bboxwidth w",
-    "height": "height bbheight bboxheight h",
-    "score": "score conf confidence mark flag notignored",
-    "class": "class classid cls category categoryid",
-    "visibility": "visibility vis",
-    "right": "right x2 xmax",
-    "bottom": "bottom y2 ymax",
+_MOT_COLUMNS = ("frame", "id", "left", "top", "width", "height", "score", "class", "visibility")
+_REQUIRED_COLUMN_COUNT = 6  # frame to height
+_MOT15_COLUMN_COUNT = 10
+
+# The names that a header may give each column, in lower case and without punctuation.
+_SPELLINGS = {
+    "frame": ("frame", "frameid", "framenumber", "frameno", "frameindex", "frameidx"),
+    "id": ("id", "trackid", "trackerid", "objectid", "identity", "track"),
+    "left": ("left", "bbleft", "bboxleft", "x", "x1", "xmin"),
+    "top": ("top", "bbtop", "bboxtop", "y", "y1", "ymin"),
+    "width": ("width", "bbwidth", "bboxwidth", "w"),
+    "height": ("height", "bbheight", "bboxheight", "h"),
+    "score": ("score", "conf", "confidence", "mark", "flag", "notignored"),
+    "class": ("class", "classid", "cls", "category", "categoryid"),
+    "visibility": ("visibility", "vis"),
+    "right": ("right", "x2", "xmax"),
+    "bottom": ("bottom", "y2", "ymax"),
 }
-_POSITIONAL = list(_COLUMNS)[:9]
-# A number, and then another one or five more columns. "2024 labels, checked" is a title.
+_COLUMN_BY_SPELLING = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+
+# A number, followed by another number or by five more columns. So "2024 labels, checked" is a title.
 _DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*([\s,;"]+[-+]?[\d.]|"?([,;\t][^,;\t]+){5})')
-_PADDING = ' \t,;"'
-_FEWEST = 6  # columns
+_PADDING = ' \t,;"'  # what spreadsheets leave at the end of a row, and in an empty row
+_MAX_EXACT_FLOAT = 2**53  # float64 cannot tell larger integers apart
 
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
-    """A file's rows, in its own order."""
+    """A file's values by column, in the order of its rows.
+
+    Attributes:
+        path: the file.
+        lines: [K] each row's line number, from 1.
+        values: [K] float64 for each column, by name. Ids that are too large for float64 are int64.
+        has_header: whether a header named the columns.
+    """
 
     path: Path
-    lines: np.ndarray  # each row's number in the file
-    values: dict[str, np.ndarray]  # float64, but for the ids, which are int64 if that is too coarse
-    headed: bool
+    lines: np.ndarray
+    values: dict[str, np.ndarray]
+    has_header: bool
 
-    def refuse(self, bad: np.ndarray, cause: str) -> None:
-        """Raise for the first bad row, if any. `cause` may name its {frame} and {id}."""
-        if bad.any():
-            row = int(bad.argmax())
-            facts = {name: f"{column[row]:.15g}" for name, column in self.values.items()}
-            raise InputError(f"{self.path}, row {self.lines[row]}: {cause.format(**facts)}")
+    def reject_rows(self, invalid: np.ndarray, message: str) -> None:
+        """Raises `InputError` for the first row where `invalid` [K] is true, if there is one.
+
+        `message` may quote that row's values by column name, as in "{frame}".
+        """
+        if invalid.any():
+            row = int(invalid.argmax())
+            row_values = {name: f"{column[row]:.15g}" for name, column in self.values.items()}
+            raise InputError(f"{self.path}, row {self.lines[row]}: {message.format(**row_values)}")
 
 
 def read_columns(path: Path, needs_id: bool) -> Columns:
-    """The columns that the header names or, without one, those of the format."""
+    """Reads the columns that a file's header names or, if it has no header, MOTChallenge's columns by position.
+
+    Args:
+        path: a UTF-8 text file.
+        needs_id: whether the id column matters. If not, a header may leave it out.
+    """
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    rows = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(_PADDING)]
-    start = next((i for i, (_, line) in enumerate(rows) if _DATA_ROW.match(line)), len(rows))
-    names = _header(path, *rows[start - 1], needs_id=needs_id) if start else None
-    if start == len(rows) > 0 and names is None:
-        raise InputError(f"{path}, row {rows[0][0]}: expected UTF-8 rows of frame, id, left, top, width, height")
-    body = _Body(path, rows[start:])
-    if names:
-        places = {name: place for place, name in enumerate(names) if name and (needs_id or name != "id")}
-        matrix = body.numbers(list(places.values()), max(len(names), body.width))
-        values = dict(zip(places, matrix.T, strict=True))
+    all_lines = text.split("\n")
+    numbers = [number for number, line in enumerate(all_lines, 1) if line.strip(_PADDING)]
+    lines = [all_lines[number - 1] for number in numbers]
+    start = next((index for index, line in enumerate(lines) if _DATA_ROW.match(line)), len(lines))
+
+    header = None
+    if start > 0:
+        header = _parse_header(lines[start - 1], needs_id, location=f"{path}, row {numbers[start - 1]}")
+    rows = _DataRows(path, lines[start:], numbers[start:])
+    if header:
+        parsed = _read_by_header(rows, header, needs_id)
+    elif lines and not rows.count:
+        raise InputError(f"{path}, row {numbers[0]}: expected UTF-8 rows of frame, id, left, top, width, height")
     else:
-        width = max(body.width, _FEWEST)
-        matrix = body.numbers(list(range(width)), width)
-        places = {name: place for place, name in enumerate(_positional_names(matrix)[:width])}
-        values = dict(zip(places, matrix.T, strict=False))
-    columns = Columns(path, body.lines, values, headed=bool(names))
-    columns.refuse(~np.isfinite(matrix).all(axis=1), "a value is NaN or infinite")
-    if needs_id and values["id"].max(initial=0) >= 2**53 and values["id"].min() >= 0:
-        values["id"] = body.whole_numbers(places["id"])
+        parsed = _read_by_position(rows)
+
+    values = dict(zip(parsed.positions, parsed.matrix.T, strict=False))
+    columns = Columns(path, rows.line_numbers, values, has_header=bool(header))
+    columns.reject_rows(~np.isfinite(parsed.matrix).all(axis=1), "a value is NaN or infinite")
+    if needs_id and values["id"].max(initial=0) >= _MAX_EXACT_FLOAT and values["id"].min() >= 0:
+        values["id"] = rows.exact_integers(parsed.positions["id"], parsed.width)
     return columns
 
 
-class _Body:
-    """The rows below the header. Between semicolons or tabs, a comma is a decimal point."""
-
-    def __init__(self, path: Path, rows: list[tuple[int, str]]) -> None:
-        self._path, self.lines = path, np.array([number for number, _ in rows], int)
-        self._separator = next((s for s in ";\t," if rows and s in rows[0][1].strip()), None)
-        self._rows = [line.replace('"', "").rstrip(_PADDING) for _, line in rows]
-        if self._separator in (";", "\t"):
-            self._rows = [line.replace(",", ".") for line in self._rows]
-        self.width = len(self._rows[0].split(self._separator)) if rows else 0
-
-    def numbers(self, places: list[int], most: int) -> np.ndarray:
-        """These columns, of rows that have at most so many."""
-        if not self._rows:
-            return np.zeros((0, len(places)))
-        every = len(places) == most  # NumPy then checks the widths itself
-        try:
-            values = np.loadtxt(
-                self._rows, delimiter=self._separator, comments=None, usecols=None if every else places, ndmin=2
-            )
-            if values.shape[1] == most if every else all(len(row.split(self._separator)) <= most for row in self._rows):
-                return values
-        except ValueError:
-            pass
-        for line, row in zip(self.lines, self._rows, strict=True):
-            fields = row.split(self._separator)
-            if not places[-1] < len(fields) <= most:
-                raise InputError(f"{self._path}, row {line}: expected {most} columns, found {len(fields)}")
-            for place in places:
-                try:
-                    float(fields[place])
-                except ValueError:
-                    cause = f"column {place + 1} is {fields[place][:20]!r}, not a number"
-                    raise InputError(f"{self._path}, row {line}: {cause}") from None
-        raise InputError(f"{self._path}: not a table of plain numbers")
-
-    def whole_numbers(self, place: int) -> np.ndarray:
-        """A column to its last digit. Numbers that outgrow 64 bits give way to their ranks."""
-        exact = np.array([int(decimal.Decimal(row.split(self._separator)[place])) for row in self._rows], object)
-        return exact.astype(np.int64) if exact.max() < 2**63 else np.unique(exact, return_inverse=True)[1]
+class _ParsedRows(NamedTuple):
+    matrix: np.ndarray  # [K, C], the named columns first
+    positions: dict[str, int]  # the position in the file of each named column
+    width: int  # the most fields that a row may have
 
 
-def _positional_names(values: np.ndarray) -> list[str]:
-    """MOT15's ten columns end in world coordinates, which cannot pass for a class and a visibility."""
-    if values.shape[1] < 10:
-        return _POSITIONAL
-    world = (values[:, 7] != np.round(values[:, 7])) | (values[:, 7] < -1) | (np.abs(values[:, 8]) > 1)
-    return _POSITIONAL[:7] if world.any() else _POSITIONAL
+def _read_by_header(rows: _DataRows, header: list[str], needs_id: bool) -> _ParsedRows:
+    """Reads the columns that the header names. The others may hold anything."""
+    positions = {name: position for position, name in enumerate(header) if name}
+    if not needs_id:
+        positions.pop("id", None)
+    width = max(len(header), rows.first_row_width)
+    return _ParsedRows(rows.some_columns(list(positions.values()), width), positions, width)
 
 
-def _header(path: Path, number: int, line: str, needs_id: bool) -> list[str] | None:
-    """The columns that the line above the data names; None if it is only a title."""
-    line = line.strip(_PADDING + "#")
-    fields = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.split()
+def _read_by_position(rows: _DataRows) -> _ParsedRows:
+    """Reads every column, and names them in MOTChallenge's order."""
+    width = max(rows.first_row_width, _REQUIRED_COLUMN_COUNT)
+    matrix = rows.all_columns(width)
+    names = _MOT_COLUMNS[:width]
+    if _has_world_coordinates(matrix):
+        names = names[: names.index("class")]
+    return _ParsedRows(matrix, {name: position for position, name in enumerate(names)}, width)
+
+
+def _has_world_coordinates(matrix: np.ndarray) -> bool:
+    """Returns whether the rows end in MOT15's world coordinates, where later files have a class and a visibility."""
+    if matrix.shape[1] < _MOT15_COLUMN_COUNT:
+        return False
+    classes = matrix[:, _MOT_COLUMNS.index("class")]
+    visibility = matrix[:, _MOT_COLUMNS.index("visibility")]
+    return bool(((classes != np.round(classes)) | (classes < -1) | (np.abs(visibility) > 1)).any())
+
+
+def _parse_header(line: str, needs_id: bool, location: str) -> list[str] | None:
+    """Returns the name of each column, with "" for one that is not read, or None if the line is only a title."""
+    line = re.sub(r"[;\t]", ",", line.strip(_PADDING + "#"))
     names: list[str] = []
-    for field in fields:
-        word = re.sub(r"[^a-z0-9]", "", field.lower())
-        name = next((name for name, spellings in _COLUMNS.items() if word in spellings.split()), "")
-        names.append("" if name in names else name)  # the format's own header has x and y again, for the world
-    found = set(names) | (set() if needs_id else {"id"})
-    if {"frame", "id", "left", "top"} <= found and ({"width", "height"} <= found or {"right", "bottom"} <= found):
+    for field in _split_fields(line, "," if "," in line else None):
+        name = _COLUMN_BY_SPELLING.get(re.sub(r"[^a-z0-9]", "", field.lower()), "")
+        names.append("" if name in names else name)  # MOT15's header has x and y again, as world coordinates
+
+    present = set(names)
+    required = {"frame", "id", "left", "top"} if needs_id else {"frame", "left", "top"}
+    if required <= present and ({"width", "height"} <= present or {"right", "bottom"} <= present):
         return names
-    if line.count(",") + line.count(";") + line.count("\t") < 5 and len(set(names)) < 3:
+    is_title = line.count(",") + 1 < _REQUIRED_COLUMN_COUNT and len(present) < 3
+    if is_title:
         return None
     raise InputError(
-        f"{path}, row {number}: not numbers, and not a header that names frame, id, left, top, width and height "
+        f"{location}: not numbers, and not a header that names frame, id, left, top, width and height "
         "(or x1, y1, x2, y2)"
     )
+
+
+class _DataRows:
+    """The rows below the header. The first one sets the delimiter.
+
+    NumPy parses them if it can, because it is many times faster. Otherwise `csv` does, which understands a quoted
+    delimiter and lets an error name its row.
+    """
+
+    def __init__(self, path: Path, lines: list[str], line_numbers: list[int]) -> None:
+        self.count = len(lines)
+        self.line_numbers = np.array(line_numbers, int)
+        self._path = path
+        first_line = lines[0].strip() if lines else ""
+        self._delimiter = next((delimiter for delimiter in ";\t," if delimiter in first_line), None)
+        self._rows = [line.rstrip(_PADDING) for line in lines]
+        if self._delimiter in (";", "\t"):  # A comma is then a decimal point.
+            self._rows = [row.replace(",", ".") for row in self._rows]
+        self.first_row_width = len(_split_fields(self._rows[0], self._delimiter)) if lines else 0
+
+    def all_columns(self, width: int) -> np.ndarray:
+        """Returns [K, width] floats. Every row must have exactly `width` fields."""
+        matrix = self._parse_with_numpy(positions=None)
+        if matrix is not None and matrix.shape[1] == width:
+            return matrix
+        return self._parse_with_csv(list(range(width)), width, float)
+
+    def some_columns(self, positions: list[int], width: int) -> np.ndarray:
+        """Returns [K, len(positions)] floats, for ascending positions. No row may have more than `width` fields."""
+        if len(positions) == width:
+            return self.all_columns(width)
+        matrix = self._parse_with_numpy(positions)
+        if matrix is not None and all(len(row.split(self._delimiter)) <= width for row in self._rows):
+            return matrix
+        return self._parse_with_csv(positions, width, float)
+
+    def exact_integers(self, position: int, width: int) -> np.ndarray:
+        """Returns a column as int64, without rounding. If a value does not fit, all are replaced by their ranks."""
+        integers = self._parse_with_csv([position], width, _parse_integer, dtype=object).ravel()
+        if integers.max() <= np.iinfo(np.int64).max:
+            return integers.astype(np.int64)
+        _, ranks = np.unique(integers, return_inverse=True)
+        return ranks
+
+    def _parse_with_numpy(self, positions: list[int] | None) -> np.ndarray | None:
+        """Returns these columns, or all of them for None. Returns None if NumPy cannot parse them."""
+        if not self._rows:
+            return None
+        unquoted = [row.replace('"', "") for row in self._rows]
+        try:
+            return np.loadtxt(unquoted, delimiter=self._delimiter, comments=None, usecols=positions, ndmin=2)
+        except ValueError:
+            return None
+
+    def _parse_with_csv(
+        self, positions: list[int], width: int, parse: Callable[[str], Any], dtype: type = float
+    ) -> np.ndarray:
+        """Returns these columns, or raises `InputError` for the first row that cannot be parsed."""
+        values = []
+        for line_number, row in zip(self.line_numbers.tolist(), self._rows, strict=True):
+            fields = _split_fields(row, self._delimiter)
+            if not positions[-1] < len(fields) <= width:
+                raise InputError(f"{self._path}, row {line_number}: expected {width} columns, found {len(fields)}")
+            for position in positions:
+                field = fields[position]
+                try:
+                    values.append(parse(field.replace("_", " ")))  # Python would read "1_2" as 12.
+                except ValueError, decimal.InvalidOperation:
+                    problem = f"column {position + 1} is {field[:20]!r}, not a number"
+                    raise InputError(f"{self._path}, row {line_number}: {problem}") from None
+        return np.array(values, dtype).reshape(self.count, len(positions))
+
+
+def _split_fields(line: str, delimiter: str | None) -> list[str]:
+    """Splits a line at a delimiter, or at whitespace for None, and removes the quotes around its fields."""
+    if delimiter is None:
+        line = " ".join(line.split())
+        delimiter = " "
+    try:
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if len(fields) == 1:  # A spreadsheet that holds a whole row in one cell puts quotes around the row.
+            fields = next(csv.reader(fields, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # The line is too long to be a row of a table.
+        return [line]
+    return fields
+
+
+def _parse_integer(text: str) -> int:
+    """Parses an integer of any size, which may be written as "1.0e+20"."""
+    return int(decimal.Decimal(text))

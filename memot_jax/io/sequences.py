@@ -1,10 +1,11 @@
-"""MOTChallenge's folder layout, which DanceTrack and SportsMOT share: img1/, gt/gt.txt and seqinfo.ini."""
+"""MOTChallenge's folder layout, which DanceTrack and SportsMOT also use: img1/, gt/gt.txt and seqinfo.ini."""
 
 import collections
 import configparser
 import dataclasses
 import itertools
 from pathlib import Path
+from typing import Self
 
 from memot_jax.core.errors import InputError
 from memot_jax.core.limits import check_fps
@@ -16,25 +17,36 @@ from memot_jax.io.tables import Table, read_table
 
 @dataclasses.dataclass(frozen=True)
 class Sequence:
-    """One video's folder. Any of its three parts may be missing."""
+    """The folder of one video. Its images, its labels and its seqinfo.ini may each be missing.
+
+    Attributes:
+        name: the sequence's name, which selects its benchmark's rule.
+        folder: the sequence's folder.
+        image_folder: the folder of its frames.
+        label_file: its gt.txt.
+        length: the number of frames, if seqinfo.ini states it.
+        fps: the frame rate, if seqinfo.ini states it.
+    """
 
     name: str
     folder: Path
     image_folder: Path
     label_file: Path
-    length: int | None = None  # as seqinfo.ini states it
+    length: int | None = None
     fps: float | None = None
 
     @classmethod
-    def at(cls, folder: Path) -> "Sequence":
-        """The sequence in this folder, which gives it its name."""
-        path, info = folder / "seqinfo.ini", configparser.ConfigParser(interpolation=None)
+    def at(cls, folder: Path) -> Self:
+        """Returns the sequence in a folder, named after that folder."""
+        info_file = folder / "seqinfo.ini"
+        info = configparser.ConfigParser(interpolation=None)
         try:
-            info.read(path, encoding="utf-8-sig")
-            if fps := info.getfloat("Sequence", "frameRate", fallback=None):
+            info.read(info_file, encoding="utf-8-sig")
+            fps = info.getfloat("Sequence", "frameRate", fallback=None)
+            if fps:
                 check_fps(fps)
             return cls(
-                name=folder.name if folder.name not in ("", "..") else folder.resolve().name,
+                name=folder.resolve().name if folder.name in ("", "..") else folder.name,
                 folder=folder,
                 image_folder=folder / info.get("Sequence", "imDir", fallback="img1"),
                 label_file=folder / "gt" / "gt.txt",
@@ -42,21 +54,23 @@ class Sequence:
                 fps=fps,
             )
         except (configparser.Error, ValueError) as error:
-            raise InputError(f"{path}: {error}") from error
+            raise InputError(f"{info_file}: {error}") from error
 
     @property
     def aliases(self) -> set[str]:
-        """The names that select it: its own, and the one that MOT17's three copies share."""
+        """The names that select this sequence: its own and, in MOT17, its video's without the detector."""
         return {self.name, video_name(self.name)}
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        """Those of labels.txt beside the labels. A benchmark's rule knows its own."""
-        path = self.label_file.with_name("labels.txt")
-        return read_class_names(path) if path != self.label_file and rule_for(self.name) == RULES["plain"] else ()
+        """The names in labels.txt, next to the label file. It is not read for a benchmark with classes of its own."""
+        names_file = self.label_file.with_name("labels.txt")
+        if names_file == self.label_file or rule_for(self.name) != RULES["plain"]:
+            return ()
+        return read_class_names(names_file)
 
     def images(self) -> list[Path]:
-        """The frames in order. A missing one would shift every later frame's number, so it is refused."""
+        """Returns the image files in order. A missing one raises `InputError`, as it would shift all later frames."""
         files = list_images(self.image_folder)
         if not files:
             raise InputError(f"{self.image_folder}: no frames")
@@ -69,32 +83,36 @@ class Sequence:
         return files
 
     def labels(self) -> Table:
-        """Every row of gt.txt."""
+        """Reads every row of the label file, including those that the benchmark ignores."""
         if not self.label_file.is_file():
             raise InputError(f"{self.label_file}: no such file, so {self.name} has no labels")
         return read_table(self.label_file, self.last_frame())
 
     def last_frame(self) -> int | None:
-        """The number of frames, if anything tells it."""
+        """Returns the number of frames, from seqinfo.ini or else from the images, or None if there are neither."""
         return self.length or len(list_images(self.image_folder)) or None
 
 
 def is_sequence(folder: Path) -> bool:
-    """Whether a folder has any part of the layout."""
+    """Returns whether a folder has any part of a sequence's layout."""
     return any((folder / part).exists() for part in ("seqinfo.ini", "gt/gt.txt", "img1"))
 
 
 def find_sequences(root: Path, split: str = "") -> list[Sequence]:
-    """The sequences at `root` or up to two folders below it, by name.
+    """Returns the sequences at `root`, or one or two levels below it, sorted by name.
 
-    Where they lie in subfolders, only those whose names start with `split` are read: DanceTrack unpacks
-    its training set as train1 and train2.
+    Args:
+        root: a sequence, a folder of sequences, or a folder of splits.
+        split: in a folder of splits, only those whose names start with this are searched. It is a prefix because
+            DanceTrack's training set unpacks as train1 and train2.
     """
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     if is_sequence(root):
         return [Sequence.at(root)]
-    folders = [f for f in root.glob("*/") if is_sequence(f)] or [f for f in root.glob(f"{split}*/*/") if is_sequence(f)]
+    folders = list(filter(is_sequence, root.glob("*/")))
+    if not folders:
+        folders = list(filter(is_sequence, root.glob(f"{split}*/*/")))
     for name, count in collections.Counter(folder.name for folder in folders).items():
         if count > 1:
             raise InputError(f"{root}: {count} sequences are named {name}; give one of its subfolders")

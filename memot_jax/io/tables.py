@@ -1,8 +1,9 @@
-"""MOTChallenge text: one box a row, as frame, id, left, top, width, height, score, class, visibility."""
+"""MOTChallenge's text format. Each row is one box: frame, id, left, top, width, height, score, class, visibility."""
 
 import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -13,28 +14,45 @@ from memot_jax.core.types import Tracks
 from memot_jax.io.columns import Columns, read_columns
 
 NO_CLASS = -1
-_LARGEST_SHARE = 4  # boxes that reach no further are in shares of the picture, not in pixels
+
+_MAX_NORMALIZED = 4  # smaller coordinates are taken as normalized ones, which may reach past the image's edge
+_NORMALIZED_DECIMALS = 6
+_PIXEL_DECIMALS = 2
+
+# Ids look like row numbers once they jump across the image, or vanish, more often than a tracker's would.
+_MAX_COINCIDENCES = 4
+_MAX_JUMP_FRACTION = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """Labels, results or detections, in frame order."""
+    """The rows of a file of labels, results or detections, sorted by frame.
 
-    frames: np.ndarray  # [K], from 1
-    ids: np.ndarray  # [K]; in detections, each row's place in its file
-    boxes: np.ndarray  # [K, 4] as (x1, y1, x2, y2) in pixels
-    scores: np.ndarray  # [K]; in labels, 0 marks a row to ignore
-    classes: np.ndarray  # [K]; NO_CLASS where there is none
-    visibility: np.ndarray  # [K]; 1 where there is none
+    Attributes:
+        frames: [K] frame numbers, from 1.
+        ids: [K] object or track ids. For detections, each row's index in its file.
+        boxes: [K, 4] as (x1, y1, x2, y2), in pixels.
+        scores: [K] confidences. In labels this is the mark, and 0 means that the row is ignored.
+        classes: [K] class ids, or `NO_CLASS`.
+        visibility: [K] the visible fraction of each box, or 1 where the file has none.
+    """
+
+    frames: np.ndarray
+    ids: np.ndarray
+    boxes: np.ndarray
+    scores: np.ndarray
+    classes: np.ndarray
+    visibility: np.ndarray
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Table":
-        return Table(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        """Selects rows with a mask, an array of indices or a slice."""
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
     @classmethod
-    def from_tracks(cls, frames: Iterable[tuple[int, Tracks]], class_ids: np.ndarray | None = None) -> "Table":
+    def from_tracks(cls, frames: Iterable[tuple[int, Tracks]], class_ids: np.ndarray | None = None) -> Self:
         """Returns the tracks of some frames as a table of results, which is what the evaluator takes.
 
         Args:
@@ -52,122 +70,167 @@ class Table:
             visibility=np.ones(len(tracks)),
         )
 
-    def between(self, first: int, last: int) -> "Table":
-        """The rows of these frames, both included."""
-        return self[slice(*np.searchsorted(self.frames, [first, last + 1]))]
+    def between(self, first: int, last: int) -> Self:
+        """Returns the rows of the frames from `first` to `last`, inclusive."""
+        start, stop = np.searchsorted(self.frames, [first, last + 1])
+        return self[start:stop]
 
     @property
     def is_normalized(self) -> bool:
-        """Whether the boxes are too small to be in pixels."""
-        return len(self) > 0 and bool(np.abs(self.boxes).max() < _LARGEST_SHARE)
+        """Whether the coordinates are too small to be pixels."""
+        return len(self) > 0 and _are_normalized(self.boxes)
 
 
 @dataclasses.dataclass(frozen=True)
 class TableFile:
-    """A table, and where its rows came from."""
+    """A table, with what a message needs to point into its file.
+
+    Attributes:
+        path: the file.
+        table: its rows, with frames that count from 1.
+        lines: [K] the line number of each of the table's rows.
+        counts_from_zero: whether the file's frames count from 0, so that the table's are higher by 1.
+    """
 
     path: Path
     table: Table
-    lines: np.ndarray  # each row's number in the file
-    from_zero: bool  # whether the file counts frames from 0, and the table's are 1 more
+    lines: np.ndarray
+    counts_from_zero: bool
 
     @classmethod
-    def read(cls, path: Path, last_frame: int | None = None, detections: bool = False) -> "TableFile":
-        """Read labels or results; or `detections`, whose ids are not read. What could be misread is refused by row."""
-        columns = read_columns(path, needs_id=not detections)
-        values = columns.values
-        if detections:
-            if not columns.headed and _lacks_id(values):
-                raise InputError(
-                    f"{path}, row {columns.lines[0]}: expected frame, id, left, top, width, height, score; "
-                    "for other columns, add a header such as frame,x1,y1,x2,y2,score"
-                )
-            values["id"] = np.arange(len(columns.lines))
-        for name in (name for name in ("frame", "id", "class") if name in values):
-            columns.refuse(values[name] % 1 != 0, f"the {name} is not a whole number")
-        from_zero = _check_frames(columns, last_frame)
-        columns.refuse(values["id"] < 0, "id {id} is no identity; detections cannot serve as labels or results")
+    def read(cls, path: Path, last_frame: int | None = None, detections: bool = False) -> Self:
+        """Reads and checks a file. A row that is invalid, or could be misread, raises `InputError`.
 
-        left, top, ones = values["left"], values["top"], np.ones(len(columns.lines))
-        right = values["right"] if "right" in values else left + values["width"]
-        bottom = values["bottom"] if "bottom" in values else top + values["height"]
-        classes, visibility = values.get("class", NO_CLASS * ones), values.get("visibility", ones)
-        columns.refuse(np.abs(classes) >= 2**31, "the class is past the limit of 2^31")
-        table = Table(
-            frames=values["frame"].astype(np.int64) + from_zero,
-            ids=values["id"].astype(np.int64),
-            boxes=np.stack([left, top, right, bottom], axis=1),
-            scores=values.get("score", ones),
-            classes=classes.astype(np.int64),
-            visibility=np.where(visibility < 0, 1, visibility),
-        )
+        Args:
+            path: the file.
+            last_frame: the length of the sequence, if it is known.
+            detections: whether the file holds detections, whose ids are not read, rather than labels or results.
+        """
+        columns = read_columns(path, needs_id=not detections)
+        if detections:
+            _check_has_id_column(columns)
+            columns.values["id"] = np.arange(len(columns.lines))
+        _check_values(columns, last_frame)
+        counts_from_zero = bool((columns.values["frame"] == 0).any())
+        table = _build_table(columns, frame_offset=int(counts_from_zero))
         if not detections:
-            _check_identities(columns, table)
+            _check_ids(columns, table)
         order = np.argsort(table.frames, kind="stable")
-        return cls(path, table[order], columns.lines[order], from_zero)
+        return cls(path, table[order], columns.lines[order], counts_from_zero)
 
     def noted(self) -> Table:
-        """The table, with a word to the user if its frames were renumbered."""
-        if self.from_zero:
+        """Returns the table, and warns the user if its frames were renumbered."""
+        if self.counts_from_zero:
             warn_input(f"{self.path} counts frames from 0, so its frame 0 is frame 1 here")
         return self.table
 
     def at(self, row: int) -> str:
-        """One of the table's rows, for a message."""
+        """Returns the file and line of one of the table's rows, to start a message with."""
         return f"{self.path}, row {self.lines[row]}"
 
 
 def read_table(path: Path, last_frame: int | None = None) -> Table:
-    """The table of a file of labels or results."""
+    """Reads a file of labels or results. A row past `last_frame` raises `InputError`."""
     return TableFile.read(path, last_frame).noted()
 
 
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
-    """One frame's rows of a results file. `boxes` are corners."""
-    n = 6 if np.abs(boxes).max(initial=0) < _LARGEST_SHARE else 2
-    return "".join(
-        f"{frame},{identity},{x1:.{n}f},{y1:.{n}f},{x2 - x1:.{n}f},{y2 - y1:.{n}f},{score:.4f},{kind},-1,-1\n"
-        for identity, (x1, y1, x2, y2), score, kind in zip(ids, boxes.tolist(), scores, classes, strict=True)
+    """Returns one frame's lines of a results file. `boxes` is [K, 4] as (x1, y1, x2, y2), and the rest are [K]."""
+    digits = _NORMALIZED_DECIMALS if _are_normalized(boxes) else _PIXEL_DECIMALS
+    lines = []
+    for track_id, (x1, y1, x2, y2), score, class_id in zip(ids, boxes.tolist(), scores, classes, strict=True):
+        box = f"{x1:.{digits}f},{y1:.{digits}f},{x2 - x1:.{digits}f},{y2 - y1:.{digits}f}"
+        lines.append(f"{frame},{track_id},{box},{score:.4f},{class_id},-1,-1\n")
+    return "".join(lines)
+
+
+def _are_normalized(boxes: np.ndarray) -> bool:
+    return bool(np.abs(boxes).max(initial=0) < _MAX_NORMALIZED)
+
+
+def _build_table(columns: Columns, frame_offset: int) -> Table:
+    """Returns the rows in the file's order, with defaults for the columns that the file lacks."""
+    values = columns.values
+    count = len(columns.lines)
+    right = values["right"] if "right" in values else values["left"] + values["width"]
+    bottom = values["bottom"] if "bottom" in values else values["top"] + values["height"]
+    visibility = values.get("visibility", np.ones(count))
+    return Table(
+        frames=values["frame"].astype(np.int64) + frame_offset,
+        ids=values["id"].astype(np.int64),
+        boxes=np.stack([values["left"], values["top"], right, bottom], axis=1),
+        scores=values.get("score", np.ones(count)),
+        classes=values.get("class", np.full(count, NO_CLASS)).astype(np.int64),
+        visibility=np.where(visibility < 0, 1, visibility),
     )
 
 
-def _lacks_id(values: dict[str, np.ndarray]) -> bool:
-    """Whether the columns are one short: a coordinate in the id's place, or a score in the height's."""
-    return bool((values["id"] % 1 > 0).any() or ((values["height"] <= 1).all() and (values["width"] > 2).any()))
+def _check_has_id_column(columns: Columns) -> None:
+    """Rejects detections with no header and no id column, which would be read one column off."""
+    if columns.has_header:
+        return
+    values = columns.values
+    ids_are_coordinates = (values["id"] % 1 > 0).any()
+    heights_are_scores = (values["height"] <= 1).all() and (values["width"] > 2).any()
+    if ids_are_coordinates or heights_are_scores:
+        raise InputError(
+            f"{columns.path}, row {columns.lines[0]}: expected frame, id, left, top, width, height, score; "
+            "for other columns, add a header such as frame,x1,y1,x2,y2,score"
+        )
 
 
-def _check_frames(columns: Columns, last_frame: int | None) -> bool:
-    """Returns whether they count from 0."""
+def _check_values(columns: Columns, last_frame: int | None) -> None:
+    """Rejects a frame, id or class that is fractional or out of range."""
+    values = columns.values
+    for name in "frame", "id", "class":
+        if name in values:
+            columns.reject_rows(values[name] % 1 != 0, f"the {name} is not a whole number")
+    _check_frames(columns, last_frame)
+    columns.reject_rows(values["id"] < 0, "id {id} is no identity; detections cannot serve as labels or results")
+    if "class" in values:
+        columns.reject_rows(np.abs(values["class"]) >= 2**31, "the class is past the limit of 2^31")
+
+
+def _check_frames(columns: Columns, last_frame: int | None) -> None:
+    """Rejects a frame that lies outside the sequence, or has too many boxes."""
     frames = columns.values["frame"]
-    columns.refuse(frames < 0, "frame {frame}, but frames count from 1, or from 0")
-    columns.refuse(frames > (last_frame or np.inf), f"frame {{frame}} is past the sequence's last, {last_frame}")
-    columns.refuse(frames > MAX_FRAME, f"frame {{frame}} is past the limit of {MAX_FRAME:,}")
+    columns.reject_rows(frames < 0, "frame {frame}, but frames count from 1, or from 0")
+    if last_frame:
+        columns.reject_rows(frames > last_frame, f"frame {{frame}} is past the sequence's last, {last_frame}")
+    columns.reject_rows(frames > MAX_FRAME, f"frame {{frame}} is past the limit of {MAX_FRAME:,}")
     if last_frame and frames.max(initial=0) == last_frame:
-        columns.refuse(frames == 0, f"frame 0, and frame {last_frame} too, but there are only {last_frame} frames")
-    _, which, counts = np.unique(frames, return_inverse=True, return_counts=True)
-    most = int(counts.max(initial=0))
-    columns.refuse(
-        counts[which] >= max(most, MAX_BOXES + 1), f"frame {{frame}} has {most:,} boxes, and the limit is {MAX_BOXES:,}"
-    )
-    return bool((frames == 0).any())
+        columns.reject_rows(frames == 0, f"frame 0, and frame {last_frame} too, but there are only {last_frame} frames")
+
+    _, frame_indices, box_counts = np.unique(frames, return_inverse=True, return_counts=True)
+    most_boxes = int(box_counts.max(initial=0))
+    if most_boxes > MAX_BOXES:
+        message = f"frame {{frame}} has {most_boxes:,} boxes, and the limit is {MAX_BOXES:,}"
+        columns.reject_rows(box_counts[frame_indices] == most_boxes, message)
 
 
-def _check_identities(columns: Columns, table: Table) -> None:
+def _check_ids(columns: Columns, table: Table) -> None:
+    """Rejects an id that is used twice in a frame, and warns if the rows look like detections rather than tracks."""
     order = np.lexsort((table.ids, table.frames))
-    same_frame, step = np.diff(table.frames[order]) == 0, np.diff(table.ids[order])
+    same_frame = np.diff(table.frames[order]) == 0
+    id_steps = np.diff(table.ids[order])
     repeated = np.zeros(len(table), bool)
-    repeated[order[1:]] = same_frame & (step == 0)
-    columns.refuse(repeated, "id {id} appears twice in frame {frame}")
-    if (table.scores % 1 > 0).any() and (step[same_frame] == 1).all() and _ids_follow_nothing(table):
-        cause = "its ids only count the rows, and it has scores; detections cannot serve as labels or results"
-        columns.refuse(table.scores % 1 > 0, cause)
+    repeated[order[1:]] = same_frame & (id_steps == 0)
+    columns.reject_rows(repeated, "id {id} appears twice in frame {frame}")
+
+    has_confidences = (table.scores % 1 > 0).any()
+    ids_are_consecutive = (id_steps[same_frame] == 1).all()
+    if has_confidences and ids_are_consecutive and _ids_follow_no_object(table):
+        warn_input(
+            f"{columns.path}: its ids only count the rows, and it has scores, so it may hold detections; "
+            "it is read as tracks"
+        )
 
 
-def _ids_follow_nothing(table: Table) -> bool:
-    """Whether, over several frames, no id comes twice or ids keep jumping from one place to another."""
-    ordered = table[np.lexsort((table.frames, table.ids))]
-    again = np.flatnonzero(np.diff(ordered.ids) == 0)
-    if not len(again):
-        return len(np.unique(table.frames)) > 4
-    jumps = pairwise_iou(ordered.boxes[again, None], ordered.boxes[again + 1, None]) == 0
-    return bool(jumps.sum() > 4 and jumps.mean() > 0.05)
+def _ids_follow_no_object(table: Table) -> bool:
+    """Returns whether no id lasts two frames, or ids often jump to a box that does not overlap their last one."""
+    by_id = table[np.lexsort((table.frames, table.ids))]
+    continued = np.flatnonzero(np.diff(by_id.ids) == 0)
+    if not len(continued):
+        return len(np.unique(table.frames)) > _MAX_COINCIDENCES
+    jumps = pairwise_iou(by_id.boxes[continued, None], by_id.boxes[continued + 1, None]) == 0
+    return bool(jumps.sum() > _MAX_COINCIDENCES and jumps.mean() > _MAX_JUMP_FRACTION)

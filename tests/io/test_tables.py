@@ -1,4 +1,5 @@
 import dataclasses
+import warnings
 
 import numpy as np
 import pytest
@@ -6,54 +7,73 @@ import pytest
 from memot_jax.core.errors import InputError, InputWarning
 from memot_jax.io.tables import NO_CLASS, format_results, read_table
 
-CLEAN = "1,0,10.5,20,30,40,1,2,0.5\n1,7,-5,6,7,8,0,1,1\n2,0,11,21,30,40,1,2,0.25\n"
+ROWS = ["1,0,10.5,20,30,40,1,2,0.5\n", "1,7,-5,6,7,8,0,1,1\n", "2,0,11,21,30,40,1,2,0.25\n"]
+CLEAN = "".join(ROWS)
 HEADER = "Frame,ID,bb_left,bb_top,bb_width,bb_height,conf,class,visibility\n"
+
+EQUIVALENT_FILES = {
+    "spaces": CLEAN.replace(",", " "),
+    "tabs": CLEAN.replace(",", "\t"),
+    "commas and spaces": CLEAN.replace(",", ", "),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "empty cells and rows": CLEAN.replace("\n", ",\n\n,,,\n"),
+    "integers written as floats": CLEAN.replace("2,0,11", "2.0e+00,0.0,11"),
+    "a tenth column": CLEAN.replace("\n", ",-1\n"),
+    "header": HEADER + CLEAN,
+    "title and header": "2024 labels, checked\n\n" + HEADER.upper() + CLEAN,
+    "title": "Street labels\n" + CLEAN,
+    "unsorted": ROWS[2] + ROWS[0] + ROWS[1],
+    "quoted fields": "".join('"' + line.replace(",", '","') + '"\n' for line in (HEADER + CLEAN).splitlines()),
+    "quoted rows": "".join(f'"{line}"\n' for line in (HEADER + CLEAN).splitlines()),
+    "a comma in a quoted column that is not read": (
+        HEADER.replace(",conf", ",comment,conf")
+        + '1,0,10.5,20,30,40,"red, 5",1,2,0.5\n1,7,-5,6,7,8,blue,0,1,1\n2,0,11,21,30,40,"a, b, c",1,2,0.25'
+    ),
+    "reordered columns and corners": (
+        "id,frame,x1,y1,x2,y2,score,class,vis\n0,1,10.5,20,40.5,60,1,2,.5\n7,1,-5,6,2,14,0,1,1\n0,2,11,21,41,61,1,2,.25"
+    ),
+}
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "gt.txt").write_bytes(text.encode())
-        return read_table(tmp_path / "gt.txt", **options)
+    """Reads text as a file named gt.txt."""
 
-    return read
+    def read_text(text, last_frame=None):
+        path = tmp_path / "gt.txt"
+        path.write_bytes(text.encode())
+        return read_table(path, last_frame)
+
+    return read_text
+
+
+def assert_tables_equal(actual, expected):
+    np.testing.assert_equal(dataclasses.asdict(actual), dataclasses.asdict(expected))
 
 
 def test_columns_are_read_as_motchallenge_defines_them(read):
     table = read(CLEAN)
-    assert (table.frames.tolist(), table.ids.tolist()) == ([1, 1, 2], [0, 7, 0])
+    assert table.frames.tolist() == [1, 1, 2]
+    assert table.ids.tolist() == [0, 7, 0]
     assert table.boxes[:2].tolist() == [[10.5, 20, 40.5, 60], [-5, 6, 2, 14]]
-    assert (table.scores.tolist(), table.classes.tolist()) == ([1, 0, 1], [2, 1, 2])
+    assert table.scores.tolist() == [1, 0, 1]
+    assert table.classes.tolist() == [2, 1, 2]
     assert table.visibility.tolist() == [0.5, 1, 0.25]
     assert table.between(2, 9).boxes.tolist() == [[11, 21, 41, 61]]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN.replace(",", " "),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ", "),
-        CLEAN.replace(",", ";").replace(".", ","),
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", ",\n\n,,,\n"),
-        CLEAN.replace("2,0,11", "2.0e+00,0.0,11"),
-        CLEAN.replace("\n", ",-1\n"),
-        HEADER + CLEAN,
-        "2024 labels, checked\n\n" + HEADER.upper() + CLEAN,
-        "Street labels\n" + CLEAN,
-        "".join(CLEAN.splitlines(keepends=True)[i] for i in (2, 0, 1)),
-        "id,frame,x1,y1,x2,y2,score,class,vis\n0,1,10.5,20,40.5,60,1,2,.5\n7,1,-5,6,2,14,0,1,1\n0,2,11,21,41,61,1,2,.25",
-    ],
-)
+@pytest.mark.parametrize("text", EQUIVALENT_FILES.values(), ids=EQUIVALENT_FILES)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
-    np.testing.assert_equal(dataclasses.asdict(read(text)), dataclasses.asdict(read(CLEAN)))
+    assert_tables_equal(read(text), read(CLEAN))
 
 
 @pytest.mark.parametrize("row", ["1,1,0,0,5,5", "1,1,0,0,5,5,1,-1,-1,-1", "1,1,0,0,5,5,1,4.48,5.5,0"])
-def test_missing_columns_and_world_coordinates_are_no_class_and_no_visibility(read, row):
+def test_missing_columns_and_world_coordinates_give_the_default_score_class_and_visibility(read, row):
     table = read(row)
-    assert (table.scores.item(), table.classes.item(), table.visibility.item()) == (1, NO_CLASS, 1)
+    assert table.scores.tolist() == [1]
+    assert table.classes.tolist() == [NO_CLASS]
+    assert table.visibility.tolist() == [1]
 
 
 @pytest.mark.parametrize("text", ["", "\n", HEADER])
@@ -67,6 +87,7 @@ def test_an_empty_file_has_no_rows(read, text):
         ("3,1,nan,0,5,5,1,1,1", "NaN"),
         ("3,1,x,0,5,5,1,1,1", "column 3 is 'x'"),
         ("3,1,,0,5,5,1,1,1", "column 3 is ''"),
+        ("3,1_2,0,0,5,5,1,1,1", "column 2 is '1_2'"),
         ("3,1,0,0,5", "expected 9 columns, found 5"),
         ("1,7,0,0,5,5,1,1,1", "id 7 appears twice in frame 1"),
         ("-1,1,0,0,5,5,1,1,1", "frames count from 1"),
@@ -87,21 +108,27 @@ def test_a_first_row_that_could_be_misread_is_refused(read, text):
         read(text)
 
 
+def test_a_line_too_long_for_the_csv_module_is_refused_like_any_other(read):
+    with pytest.raises(InputError, match="row 1"):
+        read("x" * 200_000)
+
+
 def test_a_first_row_with_a_bad_id_is_not_taken_for_a_header(read):
     with pytest.raises(InputError, match="row 1: a value is NaN"):
         read("1,NaN,5,5,2,2\n")
 
 
-def test_frames_that_count_from_zero_read_like_a_clean_file_and_the_user_is_told(read):
+def test_frames_that_count_from_zero_are_renumbered_with_a_warning(read):
+    text = "".join(f"{int(row[0]) - 1}{row[1:]}" for row in ROWS)
     with pytest.warns(InputWarning, match="gt.txt counts frames from 0"):
-        table = read("".join(f"{int(row[0]) - 1}{row[1:]}" for row in CLEAN.splitlines(True)), last_frame=2)
-    np.testing.assert_equal(dataclasses.asdict(table), dataclasses.asdict(read(CLEAN)))
+        table = read(text, last_frame=2)
+    assert_tables_equal(table, read(CLEAN))
 
 
-@pytest.mark.parametrize("first", [2**53, 2**62, 10**30])
-def test_huge_ids_that_differ_by_one_stay_apart(read, first):
-    ids = read("".join(f"{frame},{first + i},0,0,5,5\n" for frame in (1, 2) for i in (0, 1))).ids.tolist()
-    assert ids == ([first, first + 1] if first < 2**63 else [0, 1]) * 2
+@pytest.mark.parametrize(("first", "expected_first"), [(2**53, 2**53), (2**62, 2**62), (10**30, 0)])
+def test_huge_ids_that_differ_by_one_stay_apart(read, first, expected_first):
+    text = "".join(f"{frame},{track_id},0,0,5,5\n" for frame in (1, 2) for track_id in (first, first + 1))
+    assert read(text).ids.tolist() == [expected_first, expected_first + 1] * 2
 
 
 def test_a_frame_past_the_limit_is_refused_where_no_length_is_known(read):
@@ -109,20 +136,32 @@ def test_a_frame_past_the_limit_is_refused_where_no_length_is_known(read):
         read(CLEAN + "2000000000,1,0,0,5,5,1,1,1")
 
 
-def test_detections_whose_ids_count_the_rows_are_no_labels_but_tracks_with_scores_are(read):
-    def rows(place):
-        return "".join(f"{n},{i},{100 * place(n, i)},0,50,50,0.9\n" for n in range(1, 9) for i in (1, 2, 3))
+def scored_rows(jump_per_frame):
+    """Returns eight frames of ids 1 to 3, which move on by this many of three fixed positions in each frame."""
+    lines = []
+    for frame in range(1, 9):
+        for track_id in 1, 2, 3:
+            position = (track_id + jump_per_frame * frame) % 3
+            lines.append(f"{frame},{track_id},{100 * position},0,50,50,0.9\n")
+    return "".join(lines)
 
-    assert len(read(rows(lambda n, i: i))) == 24
-    with pytest.raises(InputError, match="row 1: its ids only count the rows"):
-        read(rows(lambda n, i: (n + i) % 3))
+
+def test_detections_whose_ids_only_count_the_rows_are_read_with_a_warning(read):
+    with pytest.warns(InputWarning, match="gt.txt: its ids only count the rows"):
+        table = read(scored_rows(jump_per_frame=1))
+    assert len(table) == 24
 
 
-def test_boxes_in_shares_of_the_picture_are_written_with_enough_digits():
+def test_tracks_with_scores_and_consecutive_ids_get_no_warning(read):
+    with warnings.catch_warnings(action="error"):
+        assert len(read(scored_rows(jump_per_frame=0))) == 24
+
+
+def test_normalized_boxes_are_written_with_six_decimals():
     text = format_results(1, np.array([1]), np.array([[0.1234, 0.2, 0.1264, 0.3]]), np.ones(1), np.zeros(1, int))
     assert text.startswith("1,1,0.123400,0.200000,0.003000,")
 
 
-def test_results_are_written_as_ten_columns_of_left_top_width_height():
+def test_results_are_written_as_ten_columns_with_left_top_width_and_height():
     text = format_results(3, np.array([8]), np.array([[-1.5, 2, 10, 22.25]]), np.array([0.75]), np.array([NO_CLASS]))
     assert text == "3,8,-1.50,2.00,11.50,20.25,0.7500,-1,-1,-1\n"
