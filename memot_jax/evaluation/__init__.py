@@ -1,4 +1,4 @@
-"""HOTA, CLEAR and Identity, equal to TrackEval's. NumPy and SciPy only."""
+"""The HOTA, CLEAR and Identity metrics. They equal TrackEval's, and need only NumPy and SciPy."""
 
 from memot_jax.evaluation.scoring import Report, evaluate
 

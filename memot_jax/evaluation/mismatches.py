@@ -1,4 +1,4 @@
-"""Labels and results that are each sound, but do not speak of the same frames, units or classes."""
+"""Checks for labels and results that are each valid, but disagree on frame numbers, units or class ids."""
 
 import dataclasses
 
@@ -10,107 +10,161 @@ from memot_jax.evaluation.overlaps import MATCH_IOU, Overlaps
 from memot_jax.io.benchmarks import Rule
 from memot_jax.io.tables import NO_CLASS, Table, TableFile
 
-_FEWEST = 8  # boxes that are needed to tell a mistake from a bad tracker
-_SAMPLED_FRAMES = 200
-_OTHER_SCALE, _FAR_OFF = np.log(1.2), np.log(8)
+# Limits that keep the checks fast on long sequences.
+_MAX_SAMPLED_FRAMES = 200
+_MAX_SAMPLED_BOXES = 1000
+
+# How much evidence tells a mistake in the files from a bad tracker.
+_MIN_BOXES = 8
+_MIN_IOU_GAIN = 1.02  # the factor by which shifting the frames must raise the mean IoU
+_MIN_MATCH_RATE_GAIN = 0.3  # by how much a correction to the boxes must raise the match rate
+_LOW_MATCH_RATE = 0.2
+_MIN_LOG_SCALE = np.log(1.2)
+_MIN_LOG_SCALE_IF_NORMALIZED = np.log(8)
+_MIN_CLASS_AGREEMENT = 0.9  # the fraction of a class's matches that must fall on one other class
+
+_EXTENT_QUANTILE = 0.98  # leaves out a few stray boxes
 
 
 def check_frames(labels: TableFile, results: TableFile, last_frame: int | None) -> None:
-    """Refuse a pair in which one file counts frames from 0 and the other may; say so if the results fit a frame on."""
+    """Checks that both files number their frames alike.
+
+    It raises `InputError` if one counts from 0 and the other's start cannot be told. It warns if the results end a
+    frame early, and fit the labels better when they are shifted.
+    """
     if not (len(labels.table) and len(results.table)):
         return
-    if labels.from_zero != results.from_zero:
-        zero, other = (labels, results) if labels.from_zero else (results, labels)
-        if other.table.frames[-1] < (last_frame or zero.table.frames[-1]):  # only a count from 1 reaches the end
+    if labels.counts_from_zero != results.counts_from_zero:
+        from_zero, other = (labels, results) if labels.counts_from_zero else (results, labels)
+        # Only a file that counts from 1 can reach the last frame.
+        if other.table.frames[-1] < (last_frame or from_zero.table.frames[-1]):
             raise InputError(
-                f"{zero.at(0)}: its frames count from 0, and those of {other.path} could count from 0 or 1; "
+                f"{from_zero.at(0)}: its frames count from 0, and those of {other.path} could count from 0 or 1; "
                 "add 1 to every frame of each file that counts from 0"
             )
-    elif not labels.from_zero and results.table.frames[-1] + 1 == labels.table.frames[-1]:
-        later = dataclasses.replace(results.table, frames=results.table.frames + 1)
-        if _fit(labels.table, later) > 1.02 * _fit(labels.table, results.table):
+    elif not labels.counts_from_zero and results.table.frames[-1] + 1 == labels.table.frames[-1]:
+        shifted = dataclasses.replace(results.table, frames=results.table.frames + 1)
+        if _mean_best_iou(labels.table, shifted) > _MIN_IOU_GAIN * _mean_best_iou(labels.table, results.table):
             warn_input(
                 f"{results.path} fits the labels better a frame later; if it counts from 0, add 1 to every frame"
             )
 
 
 def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
-    """Refuse boxes that are on another scale than the labels', or are corners where sizes are due."""
-    truth, found = (table[has_area(table.boxes)] for table in (labels.table[rule.targets(labels.table)], results.table))
-    if not (len(truth) and len(found)):
+    """Raises `InputError` if a file has corners in place of sizes, or the two are on different scales."""
+    valid_labels = labels.table[rule.targets(labels.table) & has_area(labels.table.boxes)]
+    valid_results = results.table[has_area(results.table.boxes)]
+    if not (len(valid_labels) and len(valid_results)):
         return
-    enough = all(len(np.unique(table.boxes[:1000], axis=0)) >= _FEWEST for table in (truth, found))
-    for file, other in (results, truth), (labels, found):
-        start, stop = np.hsplit(file.table.boxes, 2)
-        if enough and (stop > 2 * start).all() and _is_mended(other, file.table, np.hstack([start, stop - start])):
-            raise InputError(
-                f"{file.at(0)}: columns 5 and 6 hold a corner, not a width and a height; "
-                "add the header frame,id,x1,y1,x2,y2"
-            )
-    size, place = np.log(_typical(found) / _typical(truth))
-    # Along either axis, sizes and places are off by much the same factor.
-    suspect = ((np.minimum(abs(size), abs(place)) > _OTHER_SCALE) & (abs(size - place) < abs(size + place) / 2)).any()
-    restored = found.boxes / np.tile(np.exp(place), 2)
-    if (truth.is_normalized != found.is_normalized and abs(place).min() > _FAR_OFF) or (
-        enough and suspect and (_hit_rate(truth, found) < 0.2 or _is_mended(truth, found, restored))
-    ):
+    has_evidence = _has_enough_boxes(valid_labels) and _has_enough_boxes(valid_results)
+    if has_evidence:
+        _check_sizes_are_not_corners(results, reference=valid_labels)
+        _check_sizes_are_not_corners(labels, reference=valid_results)
+
+    # Each is (x, y), the logarithm of the results' scale over the labels'.
+    size_scale = np.log(_median_size(valid_results) / _median_size(valid_labels))
+    extent_scale = np.log(_extent(valid_results) / _extent(valid_labels))
+    only_one_is_normalized = (
+        valid_labels.is_normalized != valid_results.is_normalized
+        and np.abs(extent_scale).min() > _MIN_LOG_SCALE_IF_NORMALIZED
+    )
+    if only_one_is_normalized or (has_evidence and _is_rescaled(valid_labels, valid_results, size_scale, extent_scale)):
+        x_factor, y_factor = np.exp(extent_scale)
         raise InputError(
-            f"{results.at(0)}: boxes on another scale than those of {labels.path}, at about {np.exp(place[0]):.2g} "
-            f"times their width and {np.exp(place[1]):.2g} their height; both must be in pixels of the same picture"
+            f"{results.at(0)}: boxes on another scale than those of {labels.path}, at about {x_factor:.2g} "
+            f"times their width and {y_factor:.2g} their height; both must be in pixels of the same image"
         )
 
 
 def check_classes(labels: TableFile, results: TableFile) -> None:
-    """Refuse results that give a class a number that the labels do not have. One that they do may be a real error."""
-    kinds = [np.unique(file.table.classes) for file in (labels, results)]
-    if max(map(len, kinds)) < 2 or any(NO_CLASS in each for each in kinds):
+    """Checks for a class that nearly always has one id in the results and another in the labels.
+
+    It raises `InputError` if the labels never use the results' id. Otherwise the tracker may really confuse the two
+    classes, so it only warns.
+    """
+    label_class_ids = np.unique(labels.table.classes)
+    result_class_ids = np.unique(results.table.classes)
+    has_one_class = max(len(label_class_ids), len(result_class_ids)) < 2
+    if has_one_class or NO_CLASS in label_class_ids or NO_CLASS in result_class_ids:
         return
-    overlaps = _sampled(labels.table, results.table)
-    close = overlaps.iou >= MATCH_IOU
-    true, given = (
-        overlaps.labels.classes[overlaps.label_row[close]],
-        overlaps.results.classes[overlaps.result_row[close]],
-    )
-    for kind in np.unique(given):
-        under, counts = np.unique(true[given == kind], return_counts=True)
-        meant = under[counts.argmax()]
-        if (
-            meant != kind
-            and counts.max() >= max(_FEWEST, 0.9 * counts.sum())
-            and (given[true == meant] == kind).mean() > 0.9
-        ):
-            where = results.at(int((results.table.classes == kind).argmax()))
-            message = f"{where}: its class {kind} is class {meant} in {labels.path}"
-            if kind not in kinds[0]:
+    overlaps = _sample_overlaps(labels.table, results.table)
+    is_close = overlaps.iou >= MATCH_IOU
+    true_classes = overlaps.labels.classes[overlaps.label_rows[is_close]]
+    predicted_classes = overlaps.results.classes[overlaps.result_rows[is_close]]
+
+    for predicted in np.unique(predicted_classes):
+        candidates, counts = np.unique(true_classes[predicted_classes == predicted], return_counts=True)
+        true_class = candidates[counts.argmax()]
+        means_one_class = counts.max() >= max(_MIN_BOXES, _MIN_CLASS_AGREEMENT * counts.sum())
+        covers_that_class = np.mean(predicted_classes[true_classes == true_class] == predicted) > _MIN_CLASS_AGREEMENT
+        if true_class != predicted and means_one_class and covers_that_class:
+            first_row = int(np.argmax(results.table.classes == predicted))
+            message = f"{results.at(first_row)}: its class {predicted} is class {true_class} in {labels.path}"
+            if predicted not in label_class_ids:
                 raise InputError(f"{message}; renumber one of them, or ignore classes with --rule mot15")
             warn_input(f"{message}, and is scored as wrong")
 
 
-def _typical(table: Table) -> np.ndarray:
-    """The boxes' usual width and height; and how far right and down they reach."""
-    sizes, reach = table.boxes[:, 2:] - table.boxes[:, :2], np.abs(table.boxes[:, 2:]) + 1e-12
-    return np.array([np.median(sizes, axis=0), np.quantile(reach, 0.98, axis=0)])
+def _check_sizes_are_not_corners(file: TableFile, reference: Table) -> None:
+    """Raises `InputError` if a file matches `reference` far better when its sizes are read as corners."""
+    top_left = file.table.boxes[:, :2]
+    bottom_right = file.table.boxes[:, 2:]
+    could_be_corners = (bottom_right > 2 * top_left).all()
+    if could_be_corners and _matches_better(reference, file.table, np.hstack([top_left, bottom_right - top_left])):
+        raise InputError(
+            f"{file.at(0)}: columns 5 and 6 hold a corner, not a width and a height; "
+            "add the header frame,id,x1,y1,x2,y2"
+        )
 
 
-def _sampled(labels: Table, results: Table) -> Overlaps:
-    frames = np.intersect1d(labels.frames, results.frames)
-    frames = frames[:: len(frames) // _SAMPLED_FRAMES + 1]
-    return Overlaps.of(labels[np.isin(labels.frames, frames)], results[np.isin(results.frames, frames)])
+def _is_rescaled(labels: Table, results: Table, size_scale: np.ndarray, extent_scale: np.ndarray) -> bool:
+    """Returns whether the boxes' sizes and positions are off by a similar factor on an axis, and match badly for it."""
+    both_are_off = np.minimum(np.abs(size_scale), np.abs(extent_scale)) > _MIN_LOG_SCALE
+    are_similar = np.abs(size_scale - extent_scale) < np.abs(size_scale + extent_scale) / 2
+    if not (both_are_off & are_similar).any():
+        return False
+    rescaled_boxes = results.boxes / np.tile(np.exp(extent_scale), 2)
+    return _match_rate(labels, results) < _LOW_MATCH_RATE or _matches_better(labels, results, rescaled_boxes)
 
 
-def _hit_rate(labels: Table, results: Table) -> float:
-    overlaps = _sampled(labels, results)
-    hits = np.unique(overlaps.result_row[overlaps.iou >= MATCH_IOU])
-    return len(hits) / max(min(len(overlaps.labels), len(overlaps.results)), 1)
+def _has_enough_boxes(table: Table) -> bool:
+    return len(np.unique(table.boxes[:_MAX_SAMPLED_BOXES], axis=0)) >= _MIN_BOXES
 
 
-def _is_mended(reference: Table, table: Table, boxes: np.ndarray) -> bool:
-    return _hit_rate(reference, dataclasses.replace(table, boxes=boxes)) > _hit_rate(reference, table) + 0.3
+def _median_size(table: Table) -> np.ndarray:
+    """Returns the median width and height of the boxes."""
+    return np.median(table.boxes[:, 2:] - table.boxes[:, :2], axis=0)
 
 
-def _fit(labels: Table, results: Table) -> float:
-    """The mean of each result's best IoU."""
-    overlaps = _sampled(labels, results)
-    best = np.zeros(max(len(overlaps.results), 1))
-    np.maximum.at(best, overlaps.result_row, overlaps.iou)
-    return float(best.mean())
+def _extent(table: Table) -> np.ndarray:
+    """Returns how far right and down the boxes reach. It is above 0, so that it has a logarithm."""
+    return np.quantile(np.abs(table.boxes[:, 2:]) + 1e-12, _EXTENT_QUANTILE, axis=0)
+
+
+def _matches_better(reference: Table, table: Table, corrected_boxes: np.ndarray) -> bool:
+    """Returns whether a table matches `reference` far more often with the corrected boxes than with its own."""
+    corrected = dataclasses.replace(table, boxes=corrected_boxes)
+    return _match_rate(reference, corrected) > _match_rate(reference, table) + _MIN_MATCH_RATE_GAIN
+
+
+def _match_rate(labels: Table, results: Table) -> float:
+    """Returns the number of results that overlap a label at IoU 0.5, as a fraction of the smaller table."""
+    overlaps = _sample_overlaps(labels, results)
+    matched_results = np.unique(overlaps.result_rows[overlaps.iou >= MATCH_IOU])
+    most_possible = min(len(overlaps.labels), len(overlaps.results))
+    return len(matched_results) / max(most_possible, 1)
+
+
+def _mean_best_iou(labels: Table, results: Table) -> float:
+    """Returns the mean, over the results, of each one's highest IoU with a label."""
+    overlaps = _sample_overlaps(labels, results)
+    best_iou = np.zeros(max(len(overlaps.results), 1))
+    np.maximum.at(best_iou, overlaps.result_rows, overlaps.iou)
+    return float(best_iou.mean())
+
+
+def _sample_overlaps(labels: Table, results: Table) -> Overlaps:
+    """Returns the overlaps in evenly spaced frames that have both labels and results."""
+    common_frames = np.intersect1d(labels.frames, results.frames)
+    frames = common_frames[:: len(common_frames) // _MAX_SAMPLED_FRAMES + 1]
+    return Overlaps.between(labels[np.isin(labels.frames, frames)], results[np.isin(results.frames, frames)])

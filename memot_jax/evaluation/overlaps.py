@@ -1,113 +1,184 @@
-"""The overlaps between a sequence's labels and results, which every metric starts from."""
+"""The sparse IoU matrix between a sequence's labels and results, which every metric starts from.
+
+As in the papers, an "object" is an id in the labels, and a "track" is an id in the results.
+"""
 
 import dataclasses
 import functools
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from memot_jax.io.tables import Table
 
-EPSILON = float(np.finfo(float).eps)  # TrackEval's slack on its thresholds
+EPSILON = float(np.finfo(float).eps)  # TrackEval's tolerance on its IoU thresholds
 MATCH_IOU = 0.5
-
-Counts = dict[str, np.ndarray | float]  # add them to pool sequences
 
 
 @dataclasses.dataclass(frozen=True)
-class FramePairs:
-    """The overlapping pairs of one frame."""
+class FrameOverlaps:
+    """The box pairs of one frame, as entries of its [labels, results] matrix.
+
+    Attributes:
+        pairs: this frame's part of the sequence's box pairs.
+        rows: each pair's label, counted within the frame.
+        columns: each pair's result, counted within the frame.
+        shape: the frame's number of labels and of results.
+    """
 
     pairs: slice
-    rows: np.ndarray  # each pair's label, counted within the frame
-    columns: np.ndarray  # and its result
+    rows: np.ndarray
+    columns: np.ndarray
     shape: tuple[int, int]
 
     def match(self, weights: np.ndarray) -> np.ndarray:
-        """The pairs of the heaviest one-to-one matching, as indices into the whole sequence's."""
+        """Runs Hungarian matching to maximize the total weight.
+
+        Args:
+            weights: one for each of this frame's pairs. A pair with weight 0 is never matched.
+
+        Returns:
+            The matched pairs, as indices into the sequence's box pairs.
+        """
         cost = np.zeros(self.shape)
         cost[self.rows, self.columns] = -weights
-        rows, columns = linear_sum_assignment(cost)
-        partner = np.full(self.shape[0], -1)
-        partner[rows] = columns
-        return self.pairs.start + np.flatnonzero((partner[self.rows] == self.columns) & (weights > 0))
+        matched_rows, matched_columns = linear_sum_assignment(cost)
+        column_of_row = np.full(self.shape[0], -1)
+        column_of_row[matched_rows] = matched_columns
+        is_matched = (column_of_row[self.rows] == self.columns) & (weights > 0)
+        return self.pairs.start + np.flatnonzero(is_matched)
+
+
+@dataclasses.dataclass(frozen=True)
+class IdPairs:
+    """The Q pairs of an object and a track whose boxes ever overlap. Objects and tracks are numbered from 0.
+
+    Attributes:
+        object_lengths: [objects] the number of boxes of each object.
+        track_lengths: [tracks] the number of boxes of each track.
+        objects: [Q] the object of each id pair.
+        tracks: [Q] the track of each id pair.
+        of_box_pair: [P] the id pair that each box pair belongs to.
+    """
+
+    object_lengths: np.ndarray
+    track_lengths: np.ndarray
+    objects: np.ndarray
+    tracks: np.ndarray
+    of_box_pair: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.objects)
 
 
 @dataclasses.dataclass(frozen=True)
 class Overlaps:
-    """Every label and result of the same frame that overlap. The rest take no memory."""
+    """The P pairs of a label and a result in the same frame whose boxes overlap.
+
+    Attributes:
+        labels: the ground truth.
+        results: the tracker's output.
+        label_rows: [P] each pair's row in `labels`, in ascending order.
+        result_rows: [P] each pair's row in `results`.
+        iou: [P] each pair's IoU, which is above 0.
+    """
 
     labels: Table
     results: Table
-    label_row: np.ndarray  # [P], rising
-    result_row: np.ndarray  # [P]
-    iou: np.ndarray  # [P]
+    label_rows: np.ndarray
+    result_rows: np.ndarray
+    iou: np.ndarray
 
     @classmethod
-    def of(cls, labels: Table, results: Table) -> "Overlaps":
-        """Find the pairs, and their intersection over union."""
-        (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = labels.boxes.T.copy(), results.boxes.T.copy()
-        found = [np.zeros((2, 0), int)]
-        for a, b in _shared_frames(labels, results):
-            across = (ax1[a, None] < bx2[b]) & (bx1[b] < ax2[a, None])
-            rows, columns = (across & (ay1[a, None] < by2[b]) & (by1[b] < ay2[a, None])).nonzero()
-            found.append(np.array([rows + a.start, columns + b.start]))
-        i, j = np.concatenate(found, axis=1)
-        width = np.minimum(ax2[i], bx2[j]) - np.maximum(ax1[i], bx1[j])
-        height = np.minimum(ay2[i], by2[j]) - np.maximum(ay1[i], by1[j])
-        real = (width > 0) & (height > 0)  # not so for a box that is flat or inside out
-        i, j, shared = i[real], j[real], (width * height)[real]
-        union = ((ax2 - ax1) * (ay2 - ay1))[i] + ((bx2 - bx1) * (by2 - by1))[j] - shared
-        return cls(labels, results, i, j, shared / union)
+    def between(cls, labels: Table, results: Table) -> Self:
+        """Finds the overlapping pairs and their IoU.
 
-    def keep(self, labels: np.ndarray, results: np.ndarray) -> "Overlaps":
-        """The same, for the rows that two masks select."""
-        pairs = labels[self.label_row] & results[self.result_row]
-        return Overlaps(
-            self.labels[labels],
-            self.results[results],
-            (np.cumsum(labels) - 1)[self.label_row[pairs]],
-            (np.cumsum(results) - 1)[self.result_row[pairs]],
-            self.iou[pairs],
+        Unlike `core.geometry.pairwise_iou`, this keeps float64, because the thresholds must fall as in TrackEval.
+        """
+        label_rows, result_rows = _intersecting_rows(labels, results)
+        label_boxes = labels.boxes[label_rows]
+        result_boxes = results.boxes[result_rows]
+        top_left = np.maximum(label_boxes[:, :2], result_boxes[:, :2])
+        bottom_right = np.minimum(label_boxes[:, 2:], result_boxes[:, 2:])
+        width, height = (bottom_right - top_left).T
+        intersection = width * height
+        union = _areas(labels.boxes)[label_rows] + _areas(results.boxes)[result_rows] - intersection
+        valid = (width > 0) & (height > 0)  # false where a box has no area, or is inverted
+        return cls(labels, results, label_rows[valid], result_rows[valid], intersection[valid] / union[valid])
+
+    def select(self, label_mask: np.ndarray, result_mask: np.ndarray) -> Self:
+        """Returns the overlaps between the labels and the results that two masks select."""
+        kept = label_mask[self.label_rows] & result_mask[self.result_rows]
+        new_label_rows = np.cumsum(label_mask) - 1
+        new_result_rows = np.cumsum(result_mask) - 1
+        return type(self)(
+            labels=self.labels[label_mask],
+            results=self.results[result_mask],
+            label_rows=new_label_rows[self.label_rows[kept]],
+            result_rows=new_result_rows[self.result_rows[kept]],
+            iou=self.iou[kept],
         )
 
+    def match(self, weights: np.ndarray) -> np.ndarray:
+        """Runs Hungarian matching in each frame, on `weights` [P]. Returns the indices of the matched pairs."""
+        matches = [frame.match(weights[frame.pairs]) for frame in self.frames]
+        return np.concatenate([np.zeros(0, int), *matches])
+
     @functools.cached_property
-    def frames(self) -> list[FramePairs]:
-        """The frames that have both labels and results."""
+    def frames(self) -> list[FrameOverlaps]:
+        """The frames that have both labels and results, in order."""
         frames = []
-        for a, b in _shared_frames(self.labels, self.results):
-            pairs = slice(*self.label_row.searchsorted((a.start, a.stop)).tolist())
-            shape = a.stop - a.start, b.stop - b.start
-            frames.append(FramePairs(pairs, self.label_row[pairs] - a.start, self.result_row[pairs] - b.start, shape))
+        for labels, results in _common_frames(self.labels, self.results):
+            start, stop = self.label_rows.searchsorted((labels.start, labels.stop)).tolist()
+            frame = FrameOverlaps(
+                pairs=slice(start, stop),
+                rows=self.label_rows[start:stop] - labels.start,
+                columns=self.result_rows[start:stop] - results.start,
+                shape=(labels.stop - labels.start, results.stop - results.start),
+            )
+            frames.append(frame)
         return frames
 
-    def match(self, weights: np.ndarray) -> np.ndarray:
-        """The pairs of each frame's heaviest matching."""
-        return np.concatenate([np.zeros(0, int), *(frame.match(weights[frame.pairs]) for frame in self.frames)])
-
     @functools.cached_property
-    def identities(self) -> "Identities":
-        """The pairs, grouped by who is in them."""
-        _, objects, object_length = np.unique(self.labels.ids, return_inverse=True, return_counts=True)
-        _, tracks, track_length = np.unique(self.results.ids, return_inverse=True, return_counts=True)
-        base = max(len(track_length), 1)
-        keys, couple = np.unique(objects[self.label_row] * base + tracks[self.result_row], return_inverse=True)
-        return Identities(object_length, track_length, keys // base, keys % base, couple)
+    def id_pairs(self) -> IdPairs:
+        """The box pairs, grouped by their object and track."""
+        _, object_of_row, object_lengths = np.unique(self.labels.ids, return_inverse=True, return_counts=True)
+        _, track_of_row, track_lengths = np.unique(self.results.ids, return_inverse=True, return_counts=True)
+        track_count = max(len(track_lengths), 1)
+        keys = object_of_row[self.label_rows] * track_count + track_of_row[self.result_rows]
+        unique_keys, of_box_pair = np.unique(keys, return_inverse=True)
+        objects, tracks = np.divmod(unique_keys, track_count)
+        return IdPairs(object_lengths, track_lengths, objects, tracks, of_box_pair)
 
 
-@dataclasses.dataclass(frozen=True)
-class Identities:
-    """True objects and tracks, each numbered from 0. A couple is an object and a track that ever overlap."""
+def _intersecting_rows(labels: Table, results: Table) -> np.ndarray:
+    """Returns [2, P], the label row and the result row of each pair of boxes that intersect within a frame."""
+    # Contiguous coordinates make the comparisons faster.
+    x1, y1, x2, y2 = labels.boxes.T.copy()
+    other_x1, other_y1, other_x2, other_y2 = results.boxes.T.copy()
+    pairs = [np.zeros((2, 0), int)]
+    for rows, others in _common_frames(labels, results):
+        overlap_in_x = (x1[rows, None] < other_x2[others]) & (other_x1[others] < x2[rows, None])
+        overlap_in_y = (y1[rows, None] < other_y2[others]) & (other_y1[others] < y2[rows, None])
+        label_offsets, result_offsets = (overlap_in_x & overlap_in_y).nonzero()
+        pairs.append(np.array([rows.start + label_offsets, others.start + result_offsets]))
+    return np.concatenate(pairs, axis=1)
 
-    object_length: np.ndarray  # the boxes of each object
-    track_length: np.ndarray
-    object: np.ndarray  # of each couple
-    track: np.ndarray
-    couple: np.ndarray  # of each overlapping pair
+
+def _common_frames(labels: Table, results: Table) -> Iterator[tuple[slice, slice]]:
+    """Yields the label rows and the result rows of each frame that has both."""
+    frames = np.intersect1d(labels.frames, results.frames)
+    return zip(_rows_by_frame(labels, frames), _rows_by_frame(results, frames), strict=True)
 
 
-def _shared_frames(labels: Table, results: Table) -> Iterator[tuple[slice, slice]]:
-    shared = np.intersect1d(labels.frames, results.frames)
-    edges = (table.frames.searchsorted(shared + step).tolist() for table in (labels, results) for step in (0, 1))
-    return ((slice(a, b), slice(c, d)) for a, b, c, d in zip(*edges, strict=True))
+def _rows_by_frame(table: Table, frames: np.ndarray) -> Iterator[slice]:
+    starts = table.frames.searchsorted(frames).tolist()
+    stops = table.frames.searchsorted(frames + 1).tolist()
+    return map(slice, starts, stops, strict=True)
+
+
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    x1, y1, x2, y2 = boxes.T
+    return (x2 - x1) * (y2 - y1)

@@ -1,59 +1,99 @@
-"""Which id each true object was given, frame by frame. These are CLEAR's matches, so the switches are its IDSW."""
+"""The track id that each object was given, frame by frame. It uses CLEAR's matches, so its switches are IDSW's."""
 
+import collections
+import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from memot_jax.evaluation import clear
+from memot_jax.evaluation.clear import Matches
 from memot_jax.evaluation.overlaps import Overlaps
+from memot_jax.io.tables import Table
 
-MISSED = -1
-
-
-class Stretch(NamedTuple):
-    """Frames in a row in which an object is labelled, and has one id or is MISSED."""
-
-    first: int
-    last: int
-    given: int
+MISSED = -1  # in place of a track id, where an object has no match
 
 
-class Sighting(NamedTuple):
-    """An object's box in a frame, and the id that it had there."""
+class Segment(NamedTuple):
+    """Consecutive frames in which an object is labelled, and either has one track id or is `MISSED`."""
+
+    first_frame: int
+    last_frame: int
+    track_id: int
+
+
+class Observation(NamedTuple):
+    """An object's labelled box in one frame, and the track id that it had there."""
 
     frame: int
     box: np.ndarray
-    given: int
+    track_id: int
 
 
 class Switch(NamedTuple):
-    """An object's last sighting under one id, and its first under another."""
+    """An identity switch: an object's last observation under one track id, and its first under the next."""
 
-    identity: int
-    before: Sighting
-    after: Sighting
+    object_id: int
+    before: Observation
+    after: Observation
 
 
-def follow(overlaps: Overlaps) -> tuple[dict[int, list[Stretch]], list[Switch]]:
-    """Each true identity's stretches; and the switches, in the order that they happen."""
-    matched, given = np.concatenate(clear.match(overlaps)), np.full(len(overlaps.labels), MISSED)
-    given[overlaps.label_row[matched]] = overlaps.results.ids[overlaps.result_row[matched]]
-    order = np.argsort(overlaps.labels.ids, kind="stable")
-    labels, given = overlaps.labels[order], given[order]
-    if not len(labels):
-        return {}, []
+@dataclasses.dataclass(frozen=True)
+class Timeline:
+    """How the objects of one sequence, or of one class in it, were tracked.
 
-    spacing = np.gcd.reduce(np.diff(np.unique(labels.frames)), initial=0)  # labels may be on every fifth frame
-    ends = np.flatnonzero((np.diff(labels.ids) != 0) | (np.diff(given) != 0) | (np.diff(labels.frames) > spacing))
-    lines: dict[int, list[Stretch]] = {}
-    for first, last in zip([0, *ends + 1], [*ends, len(labels) - 1], strict=True):
-        stretch = Stretch(int(labels.frames[first]), int(labels.frames[last]), int(given[first]))
-        lines.setdefault(int(labels.ids[first]), []).append(stretch)
+    Attributes:
+        sequence: the sequence's name.
+        class_id: the class, or None if classes were not scored separately.
+        frames: the frames from the first label to the last.
+        segments: each object's segments in time order, by object id.
+        switches: the identity switches in time order.
+    """
 
-    def sighting(row: int) -> Sighting:
-        return Sighting(int(labels.frames[row]), labels.boxes[row], int(given[row]))
+    sequence: str
+    class_id: int | None
+    frames: range
+    segments: dict[int, list[Segment]]
+    switches: list[Switch]
 
-    hits = np.flatnonzero(given != MISSED)
-    changes = np.flatnonzero((np.diff(labels.ids[hits]) == 0) & (np.diff(given[hits]) != 0))
-    switches = [Switch(int(labels.ids[hits[i]]), sighting(hits[i]), sighting(hits[i + 1])) for i in changes]
-    return lines, sorted(switches, key=lambda switch: switch.after.frame)
+
+def build_timeline(sequence: str, class_id: int | None, overlaps: Overlaps, matches: Matches) -> Timeline:
+    """Follows every object through CLEAR's matches. There must be at least one label."""
+    labels = overlaps.labels
+    track_ids = np.full(len(labels), MISSED)
+    track_ids[overlaps.label_rows[matches.pairs]] = overlaps.results.ids[overlaps.result_rows[matches.pairs]]
+    frames = range(int(labels.frames[0]), int(labels.frames[-1]) + 1)
+
+    by_object = np.argsort(labels.ids, kind="stable")
+    labels = labels[by_object]
+    track_ids = track_ids[by_object]
+    return Timeline(sequence, class_id, frames, _find_segments(labels, track_ids), _find_switches(labels, track_ids))
+
+
+def _find_segments(labels: Table, track_ids: np.ndarray) -> dict[int, list[Segment]]:
+    """Returns each object's segments, for labels that are sorted by object and then by frame."""
+    stride = np.gcd.reduce(np.diff(np.unique(labels.frames)), initial=0)  # Only every nth frame may be labelled.
+    is_boundary = (np.diff(labels.ids) != 0) | (np.diff(track_ids) != 0) | (np.diff(labels.frames) > stride)
+    boundaries = [0, *(np.flatnonzero(is_boundary) + 1).tolist(), len(labels)]
+    segments = collections.defaultdict(list)
+    for start, stop in itertools.pairwise(boundaries):
+        segment = Segment(int(labels.frames[start]), int(labels.frames[stop - 1]), int(track_ids[start]))
+        segments[int(labels.ids[start])].append(segment)
+    return dict(segments)
+
+
+def _find_switches(labels: Table, track_ids: np.ndarray) -> list[Switch]:
+    """Returns the switches in time order, for labels that are sorted by object and then by frame."""
+    is_matched = track_ids != MISSED
+    matched = labels[is_matched]
+    track_ids = track_ids[is_matched]
+
+    def observation(row: int) -> Observation:
+        return Observation(int(matched.frames[row]), matched.boxes[row], int(track_ids[row]))
+
+    is_switch = (np.diff(matched.ids) == 0) & (np.diff(track_ids) != 0)
+    switches = [
+        Switch(int(matched.ids[row]), observation(row), observation(row + 1))
+        for row in np.flatnonzero(is_switch).tolist()
+    ]
+    return sorted(switches, key=lambda switch: switch.after.frame)

@@ -1,4 +1,4 @@
-"""The paper's figure 6: a track's past crops, under the weights that its memory encoder gives them."""
+"""MeMOT's figure 6: a track's past crops, below the attention weights that the memory encoder gives them."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,49 +6,61 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-_CELL, _CROP_HEIGHT, _BAND, _MARGIN = 64, 112, 28, 96  # pixels
-_DARKEST = np.array([8, 48, 107])
+# The layout, in pixels. The figure has a column for each frame, and a row for each set of weights.
+_TITLE_WIDTH = 96
+_COLUMN_WIDTH = 64
+_ROW_HEIGHT = 28
+_PADDING = 4
+_TITLE_INDENT = 6
+_FONT_SIZE = 13
+CROP_SIZE = (_COLUMN_WIDTH - _PADDING, 112)  # the largest (width, height) that fits a column
+
+_DARK_BLUE = np.array([8, 48, 107])  # the colour of a row's largest weight
+_MIN_WEIGHT = 1e-9  # keeps a row of zeros from dividing by zero
 
 
-class Moment(NamedTuple):
-    """A track in one frame."""
+class TrackCrop(NamedTuple):
+    """A track's pixels in one frame."""
 
     frame: int
-    crop: Image.Image
-    seen: bool
+    image: Image.Image
+    is_tracked: bool  # If false, the crop is of the track's last box.
 
 
-def crop(image: np.ndarray, box: Sequence[float]) -> Image.Image:
-    """A box's pixels, scaled to fit a cell. What lies outside the picture is black."""
-    height, width = image.shape[:2]
-    x1, y1, x2, y2 = np.clip(box, [-width, -height] * 2, [2 * width, 2 * height] * 2).round().astype(int).tolist()
-    region = Image.fromarray(image).crop((x1, y1, max(x2, x1 + 1), max(y2, y1 + 1)))
-    scale = min((_CELL - 4) / region.width, _CROP_HEIGHT / region.height)
-    return region.resize((max(round(region.width * scale), 1), max(round(region.height * scale), 1)))
+def draw_attention(track_id: int, crops: Sequence[TrackCrop], weights: Mapping[str, np.ndarray]) -> Image.Image:
+    """Draws the figure. Within a row, a darker cell is a larger weight. A crop is grey where the track was lost.
 
-
-def draw(identity: int, moments: Sequence[Moment], weights: Mapping[str, np.ndarray]) -> Image.Image:
-    """`moments` end with the frame that reads the memory. Each row of `weights` starts at the frame before, going back.
-
-    Darker is stronger, within a row. Where the object was not seen, its last box is shown in grey.
+    Args:
+        track_id: the id to show in the title.
+        crops: consecutive frames, ending with the one that reads the memory.
+        weights: each row's weights by its title, newest first. They start at the frame before the last crop's.
     """
-    top = _BAND * (len(weights) + 1)
-    figure = Image.new(
-        "RGB", (_MARGIN + _CELL * len(moments), top + max(moment.crop.height for moment in moments) + 8), "white"
-    )
-    pen, font = ImageDraw.Draw(figure), ImageFont.load_default(13)
-    for row, label in enumerate([f"track {identity}", *weights]):
-        pen.text((6, _BAND * (row + 0.5)), label, "black", font, "lm")
-    for column, moment in enumerate(moments):
-        left, age = _MARGIN + _CELL * column, len(moments) - 2 - column
-        pen.text((left + _CELL / 2, _BAND / 2), str(moment.frame), "black", font, "mm")
-        picture = moment.crop if moment.seen else ImageOps.grayscale(moment.crop)
-        figure.paste(picture, (left + (_CELL - picture.width) // 2, top + 4))
-        for row, each in enumerate(weights.values(), 1):
-            if 0 <= age < len(each) and moment.seen:
-                strength = each[age] / max(each.max(), 1e-9)
-                shade = tuple((255 + strength * (_DARKEST - 255)).astype(int).tolist())
-                pen.rectangle((left + 1, _BAND * row + 1, left + _CELL - 2, _BAND * (row + 1) - 2), shade)
-                ink = "white" if strength > 0.5 else "black"
-                pen.text((left + _CELL / 2, _BAND * (row + 0.5)), f"{each[age]:.2f}", ink, font, "mm")
+    crops_top = _ROW_HEIGHT * (len(weights) + 1) + _PADDING
+    width = _TITLE_WIDTH + _COLUMN_WIDTH * len(crops)
+    height = crops_top + max(crop.image.height for crop in crops) + _PADDING
+    figure = Image.new("RGB", (width, height), "white")
+    draw = ImageDraw.Draw(figure)
+    font = ImageFont.load_default(_FONT_SIZE)
+
+    def draw_cell_text(left: int, row: int, text: str, text_colour: str) -> None:
+        draw.text((left + _COLUMN_WIDTH / 2, _ROW_HEIGHT * (row + 0.5)), text, text_colour, font, anchor="mm")
+
+    def draw_weight(left: int, row: int, weight: float, max_weight: float) -> None:
+        darkness = weight / max(max_weight, _MIN_WEIGHT)
+        fill = (255 + darkness * (_DARK_BLUE - 255)).astype(int)
+        top = _ROW_HEIGHT * row
+        draw.rectangle((left + 1, top + 1, left + _COLUMN_WIDTH - 2, top + _ROW_HEIGHT - 2), tuple(fill.tolist()))
+        draw_cell_text(left, row, f"{weight:.2f}", "white" if darkness > 0.5 else "black")
+
+    for row, title in enumerate([f"track {track_id}", *weights]):
+        draw.text((_TITLE_INDENT, _ROW_HEIGHT * (row + 0.5)), title, "black", font, anchor="lm")
+    for column, crop in enumerate(crops):
+        left = _TITLE_WIDTH + _COLUMN_WIDTH * column
+        draw_cell_text(left, 0, str(crop.frame), "black")
+        image = crop.image if crop.is_tracked else ImageOps.grayscale(crop.image)
+        figure.paste(image, (left + (_COLUMN_WIDTH - image.width) // 2, crops_top))
+        age = len(crops) - 2 - column  # The last crop is not in the memory yet, so its age is -1.
+        for row, row_weights in enumerate(weights.values(), 1):
+            if crop.is_tracked and 0 <= age < len(row_weights):
+                draw_weight(left, row, row_weights[age], row_weights.max())
     return figure

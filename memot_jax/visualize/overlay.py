@@ -1,4 +1,4 @@
-"""Boxes, ids and trails drawn onto frames."""
+"""Drawing boxes, ids and trails onto frames."""
 
 import collections
 import colorsys
@@ -7,40 +7,68 @@ import functools
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-_GOLDEN_RATIO = 0.6180339887  # steps of this much round the hue circle keep consecutive ids far apart
+from memot_jax.visualize.crops import clip_for_drawing
+
+_HUE_STEP = 0.6180339887  # the golden ratio, which keeps the hues of consecutive ids far apart
+_ID_MODULUS = 999_983  # a prime; it keeps a huge id from losing the fraction of its hue to rounding
+_SATURATION = 0.6  # light enough for black text
+
+# Lines and text grow with the image's shorter side.
+_PIXELS_PER_LINE_WIDTH = 300
+_PIXELS_PER_FONT_SIZE = 50
+_BASE_FONT_SIZE = 8
+_MIN_FONT_SIZE = 10
+
+_load_font = functools.cache(ImageFont.load_default)
 
 
-def colour(identity: int) -> tuple[int, int, int]:
-    """An id's colour, the same in every video. All are light enough to carry black text."""
-    red, green, blue = colorsys.hsv_to_rgb(identity % 999_983 * _GOLDEN_RATIO % 1, 0.6, 1)
+def colour(track_id: int) -> tuple[int, int, int]:
+    """Returns a track's RGB colour, which depends only on its id."""
+    hue = (track_id % _ID_MODULUS * _HUE_STEP) % 1
+    red, green, blue = colorsys.hsv_to_rgb(hue, _SATURATION, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
 class Overlay:
-    """Draws one video's tracks, frame after frame. A trail is a box's centre over the last `trail` frames."""
+    """Draws the tracks of one video, frame after frame.
+
+    Args:
+        trail: for how many frames the path of a box's centre is shown.
+    """
 
     def __init__(self, trail: int) -> None:
-        self._history: collections.deque[dict[int, list[float]]] = collections.deque(maxlen=max(trail, 1))
+        self._recent_centres: collections.deque[dict[int, list[float]]] = collections.deque(maxlen=max(trail, 1))
 
     def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """A copy of the RGB `image` with these tracks on it. `boxes` are corners in pixels."""
-        reach = 4 * max(image.shape)  # Pillow walks every pixel of a line, in the picture or not
-        boxes = np.sort(np.clip(boxes, -reach, reach).round().reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-        self._history.append(dict(zip(ids.tolist(), ((boxes[:, :2] + boxes[:, 2:]) / 2).tolist(), strict=True)))
-        picture = Image.fromarray(image)
-        pen = ImageDraw.Draw(picture)
-        stroke, font = max(1, round(min(picture.size) / 300)), _font(max(10, min(picture.size) // 50 + 8))
-        for identity in ids.tolist():
-            points = [tuple(centres[identity]) for centres in self._history if identity in centres]
-            pen.line(points, colour(identity), stroke, joint="curve")
-        for identity, (x1, y1, x2, y2) in zip(ids.tolist(), boxes.tolist(), strict=True):
-            pen.rectangle((x1, y1, x2, y2), outline=colour(identity), width=stroke)
-            _, _, width, height = font.getbbox(str(identity))
-            width, height = width + 2 * stroke, height + 2 * stroke
-            left, top = min(max(x1, 0), picture.width - width), max(y1 - height, 0)
-            pen.rectangle((left, top, left + width, top + height), fill=colour(identity))
-            pen.text((left + stroke, top), str(identity), "black", font)
-        return np.asarray(picture)
+        """Returns a copy of the next frame with its tracks drawn on it.
 
+        Args:
+            image: uint8 [H, W, 3] in RGB order.
+            ids: [K] track ids.
+            boxes: [K, 4] as (x1, y1, x2, y2), in pixels.
+        """
+        canvas = Image.fromarray(image)
+        track_ids = ids.tolist()
+        boxes = clip_for_drawing(boxes, canvas.size).round()
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        self._recent_centres.append(dict(zip(track_ids, centres.tolist(), strict=True)))
 
-_font = functools.cache(ImageFont.load_default)
+        draw = ImageDraw.Draw(canvas)
+        shorter_side = min(canvas.size)
+        line_width = max(1, round(shorter_side / _PIXELS_PER_LINE_WIDTH))
+        font = _load_font(max(_MIN_FONT_SIZE, _BASE_FONT_SIZE + shorter_side // _PIXELS_PER_FONT_SIZE))
+        for track_id in track_ids:
+            trail = [tuple(past[track_id]) for past in self._recent_centres if track_id in past]
+            draw.line(trail, colour(track_id), line_width, joint="curve")
+
+        for track_id, (x1, y1, x2, y2) in zip(track_ids, boxes.tolist(), strict=True):
+            draw.rectangle((x1, y1, x2, y2), outline=colour(track_id), width=line_width)
+            # The id goes above the box, or as near to that as the image's edges allow.
+            _, _, text_width, text_height = font.getbbox(str(track_id))
+            label_width = text_width + 2 * line_width
+            label_height = text_height + 2 * line_width
+            left = min(max(x1, 0), canvas.width - label_width)
+            top = max(y1 - label_height, 0)
+            draw.rectangle((left, top, left + label_width, top + label_height), fill=colour(track_id))
+            draw.text((left + line_width, top), str(track_id), "black", font)
+        return np.asarray(canvas)

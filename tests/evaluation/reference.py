@@ -1,4 +1,4 @@
-"""TrackEval's scores, from its own reading of the files."""
+"""Comparing our scores with TrackEval's, which reads the same files itself."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,10 @@ import pytest
 from memot_jax.io.sequences import Sequence
 
 
-def assert_equals_trackeval(report, truth, results, benchmark):
-    """Every field of `memot evaluate --json`, for each sequence and pooled."""
+def trackeval_scores(names, truth, results, benchmark):
+    """Returns TrackEval's fields for each of the named sequences, and for "combined"."""
     import trackeval
 
-    lengths = {name: Sequence.at(truth / name).length for name in report["sequences"]}
     dataset = trackeval.datasets.MotChallenge2DBox(
         {
             "GT_FOLDER": str(truth),
@@ -19,17 +18,27 @@ def assert_equals_trackeval(report, truth, results, benchmark):
             "TRACKER_SUB_FOLDER": "",
             "BENCHMARK": benchmark,
             "SKIP_SPLIT_FOL": True,
-            "SEQ_INFO": lengths,
+            "SEQ_INFO": {name: Sequence.at(truth / name).length for name in names},
             "PRINT_CONFIG": False,
         }
     )
     metrics = trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(), trackeval.metrics.Identity()
-    expected = {}
-    for name in lengths:
+    by_sequence = {name: {} for name in names}
+    for name in names:
         data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data(results.name, name), "pedestrian")
-        expected[name] = {field: value for m in metrics for field, value in m.eval_sequence(data).items()}
-    expected["combined"] = {field: value for m in metrics for field, value in m.combine_sequences(expected).items()}
-    for name, scores in {**report["sequences"], "combined": report["combined"]}.items():
+        for metric in metrics:
+            by_sequence[name] |= metric.eval_sequence(data)
+    combined = {}
+    for metric in metrics:
+        combined |= metric.combine_sequences(by_sequence)
+    return by_sequence | {"combined": combined}
+
+
+def assert_equals_trackeval(report, truth, results, benchmark):
+    """Checks every field of `memot evaluate --json`, for each sequence and for all combined."""
+    expected = trackeval_scores(list(report["sequences"]), truth, results, benchmark)
+    actual = report["sequences"] | {"combined": report["combined"]}
+    for name, scores in actual.items():
         for field, value in scores.items():
-            scale = 1 if isinstance(value, int) else 100
+            scale = 1 if isinstance(value, int) else 100  # Our rates are in percent.
             assert value == pytest.approx(scale * np.mean(expected[name][field]), abs=1e-6), (name, field)
