@@ -1,4 +1,4 @@
-"""DataLoader one `Tracker` a long stream of objects that come and go, and print its latency and memory along the way.
+"""Runs one `Tracker` on a long stream of objects that come and go, and prints its latency and memory on the way.
 
 python experiments/endurance.py [--frames 1000000]
 """
@@ -11,26 +11,51 @@ import numpy as np
 
 import memot_jax
 
-LANES, REPORTS = 8, 10
+_REPORTS = 10
+_FPS = 30
+_START_TIME = 1.8e9  # seconds; a Unix time, as a camera gives, is too large for float32
+
+# Each lane holds one object at a time, which crosses it and is then replaced by a new one.
+_LANES = 8
+_LANE_HEIGHT = 120  # pixels
+_BOX_SIZE = (40, 100)  # pixels
+_SPEED = 4  # pixels a frame
+_CROSSING_FRAMES = 400
+_MISS_PROBABILITY = 0.1
+_SCORE = 0.9
+
+
+def simulate_boxes(frame: int, rng: np.random.Generator) -> np.ndarray:
+    """Returns one frame's detections as [K, 4], with a pixel of noise and some misses."""
+    lanes = np.arange(_LANES)
+    head_starts = lanes * (_CROSSING_FRAMES // _LANES)
+    x = _SPEED * ((frame + head_starts) % _CROSSING_FRAMES)
+    y = _LANE_HEIGHT * lanes
+    width, height = _BOX_SIZE
+    boxes = np.stack([x, y, x + width, y + height], axis=1) + rng.normal(size=(_LANES, 4))
+    return boxes[rng.random(_LANES) > _MISS_PROBABILITY]
 
 
 def main() -> None:
-    """Each lane has one object at a time, which crosses it in 400 frames and is missed in a tenth of them."""
+    """Prints a line after each tenth of the stream."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1_000_000)
-    seconds = np.zeros(parser.parse_args().frames // REPORTS)
-    rng, tracker, lanes = np.random.default_rng(0), memot_jax.Tracker(), np.arange(LANES)
-    for report in range(REPORTS):
-        for index, frame in enumerate(range(report * len(seconds), (report + 1) * len(seconds))):
-            x, y = 4 * ((frame + 50 * lanes) % 400), 120 * lanes
-            boxes = np.stack([x, y, x + 40, y + 100], axis=1) + rng.normal(size=(LANES, 4))
-            boxes = boxes[rng.random(LANES) > 0.1]
-            began = time.perf_counter()
-            tracks = tracker.update(boxes, np.full(len(boxes), 0.9), timestamp=1.8e9 + frame / 30)
-            seconds[index] = time.perf_counter() - began
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    frames_per_report = parser.parse_args().frames // _REPORTS
+    if frames_per_report < 1:
+        parser.error(f"--frames must be at least {_REPORTS}")
+    rng = np.random.default_rng(0)
+    tracker = memot_jax.Tracker()
+    latencies = np.zeros(frames_per_report)  # allocated once, so that only the tracker can grow
+    for report in range(_REPORTS):
+        for index in range(frames_per_report):
+            frame = report * frames_per_report + index
+            boxes = simulate_boxes(frame, rng)
+            start = time.perf_counter()
+            tracks = tracker.update(boxes, np.full(len(boxes), _SCORE), timestamp=_START_TIME + frame / _FPS)
+            latencies[index] = time.perf_counter() - start
+        peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
-            f"frame {frame + 1:>9,}: median {1e3 * np.median(seconds):.2f} ms, peak {megabytes:.0f} MB, "
+            f"frame {frame + 1:>9,}: median {1e3 * np.median(latencies):.2f} ms, peak {peak_megabytes:.0f} MB, "
             f"{len(tracks)} tracks, last id {tracks.ids.max(initial=0)}",
             flush=True,
         )

@@ -1,8 +1,8 @@
-"""A check of the whole path on real frames: the two-layer model learns one short sequence by heart.
+"""A config that overfits the two-layer MeMOT to one short sequence, to check the whole pipeline on real frames.
 
     python -m memot_jax.train --config=experiments/overfit.py --config.data.root=SEQUENCE
 
-docs/results.md has the sequence, the cost and the score.
+experiments/README.md gives the sequence, the cost and the score.
 """
 
 from ml_collections import ConfigDict
@@ -11,15 +11,33 @@ from memot_jax.training.experiment import read_config
 
 
 def get_config() -> ConfigDict:
-    """The ablation model at a low resolution, from an ImageNet backbone, with no flip or crop."""
+    """Returns the ablation model at a low resolution, with an ImageNet backbone and no flips or crops."""
     config = read_config("mot17_ablation")
     config.init.weights = "microsoft/resnet-50"
-    model, data, train = config.model, config.data, config.train
-    model.image_size, model.capacity, model.rematerialize = (144, 256), 32, False
-    model.detector.proposals, model.loss.box_noise = 50, 0.1
+
+    model = config.model
+    model.image_size = (144, 256)
+    model.capacity = 32
+    model.rematerialize = False
+    model.detector.proposals = 50
+    model.loss.box_noise = 0.1
+
+    data = config.data
+    data.validation_root = ""  # Validate on the training frames.
     data.validation_span = (0.0, 1.0)
-    data.validation_root, data.flip, data.min_crop, data.max_interval, data.threads = "", False, 1.0, 4, 1
-    train.epochs, train.decay, train.decay_epoch, train.warmup_steps = 20, "linear", 10, 30
-    train.first_clip_length = train.max_clip_length = 6
-    train.log_every, train.validate_every, train.save_every = 50, 100, 200
+    data.flip = False
+    data.min_crop = 1.0
+    data.max_interval = 4
+    data.threads = 1
+
+    train = config.train
+    train.epochs = 20
+    train.warmup_steps = 30
+    train.decay = "linear"
+    train.decay_epoch = 10
+    train.first_clip_length = 6
+    train.max_clip_length = 6
+    train.log_every = 50
+    train.validate_every = 100
+    train.save_every = 200
     return config

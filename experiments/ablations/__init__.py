@@ -1,1 +1,1 @@
-"""Both papers' ablations."""
+"""The ablations of the MeMOT and MMTT papers."""

@@ -1,81 +1,113 @@
-"""Train, track and score some variants of a config, and print them beside the paper's. Run it again to resume.
+"""Trains, tracks and scores variants of a config, and prints their scores next to the paper's.
 
     python -m experiments.ablations --config occlusions --test scenes --rows memot,long-3 --seeds 3
 
-Options of the form --config.NAME=VALUE go to every run.
+Options of the form --config.NAME=VALUE are passed to every run. Run the command again to resume it.
 """
 
 import argparse
-import itertools
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from experiments.ablations import survival
-from experiments.ablations.rows import COLUMNS, ROWS, Row
+from experiments.ablations.rows import METRICS, ROWS, Row
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.files import find_pairs, read_pair
 from memot_jax.training.experiment import read_config
 
 
-def train_and_track(arguments: argparse.Namespace, options: Sequence[str], row: Row, seed: int, folder: Path) -> None:
-    """A finished run trains no further. Its tracks are made anew, so that they are never of other weights or frames."""
-    settings = [f"--config.model.{setting}" for setting in row.settings.split()] + [f"--config.train.seed={seed}"]
-    detections = ["--detections", arguments.detections] if arguments.detections else []
+def run_folder(out: Path, name: str, seed: int) -> Path:
+    """Returns the workdir of one variant and seed."""
+    return out / f"{name}-seed{seed}"
+
+
+def train_and_track(arguments: argparse.Namespace, overrides: Sequence[str], name: str, row: Row, seed: int) -> None:
+    """Trains one variant with one seed, unless that is done, and tracks the test sequences.
+
+    The tracks are always made again, so that they cannot come from other weights or other sequences.
+    """
+    folder = run_folder(arguments.out, name, seed)
+    settings = [f"--config.model.{setting}" for setting in row.settings.split()]
+    train = ["train", f"--config={arguments.config}", f"--workdir={folder}", *overrides, *settings]
+    train.append(f"--config.train.seed={seed}")
+    track = ["track", arguments.test, "--model", folder, "--out", folder / "tracks"]
+    if arguments.detections:
+        track += ["--detections", arguments.detections]
+
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "log.txt").open("a") as log:
-        for words in (
-            ["train", f"--config={arguments.config}", f"--workdir={folder}", *options, *settings],
-            ["track", arguments.test, *detections, "--model", folder, "--out", folder / "tracks"],
-        ):
-            if subprocess.run([sys.executable, "-m", "memot_jax", *words], stderr=log, check=False).returncode:
-                sys.exit(f"{folder}: {(folder / 'log.txt').read_text().splitlines()[-1]}")
+    log_file = folder / "log.txt"
+    with log_file.open("a") as log:
+        for command in train, track:
+            process = subprocess.run([sys.executable, "-m", "memot_jax", *command], stderr=log, check=False)
+            if process.returncode:
+                sys.exit(f"{folder}: {log_file.read_text().splitlines()[-1]}")
     print(f"{folder} is done", file=sys.stderr)
 
 
-def cell(ours: Sequence[float], paper: float | None) -> str:
-    """The mean over seeds, its standard deviation, and the paper's figure."""
-    spread = f" ± {np.std(ours, ddof=1):.1f}" if len(ours) > 1 else ""
-    return f"{np.mean(ours):.1f}{spread}" + ("" if paper is None else f" ({paper:g})")
+def report(arguments: argparse.Namespace, rows: Mapping[str, Row]) -> None:
+    """Prints the scores of finished runs as a Markdown table, and plots survival.png."""
+    print(f"| Ours (the paper's) | From | {' | '.join(METRICS)} |")
+    print("|---|---|" + "---|" * len(METRICS))
+    gaps: dict[str, list[survival.Gap]] = {name: [] for name in rows}
+    for name, row in rows.items():
+        scores = []
+        for seed in range(arguments.seeds):
+            pairs = find_pairs(arguments.test, run_folder(arguments.out, name, seed) / "tracks")
+            sequences = [read_pair(sequence, results_path) for sequence, results_path in pairs]
+            scores.append(evaluate(sequences).combined)
+            for _, labels, results in sequences:
+                gaps[name] += survival.find_gaps(labels, results)
+        cells = [
+            format_cell([seed_scores[metric] for seed_scores in scores], published)
+            for metric, published in zip(METRICS, row.published, strict=True)
+        ]
+        print(f"| {name} | {row.source} | {' | '.join(cells)} |")
+    survival.plot(gaps, arguments.out / "survival.png")
+
+
+def format_cell(values: Sequence[float], published: float | None) -> str:
+    """Returns the mean over seeds and its standard deviation, with the paper's figure in brackets."""
+    cell = f"{np.mean(values):.1f}"
+    if len(values) > 1:
+        cell += f" ± {np.std(values, ddof=1):.1f}"
+    if published is not None:
+        cell += f" ({published:g})"
+    return cell
 
 
 def main() -> None:
-    """Print a Markdown table, and write survival.png."""
+    """Runs the variants that the command line selects, and reports on them."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--config", required=True, help="such as occlusions, mot17_ablation or mmtt")
     parser.add_argument("--test", type=Path, required=True, help="labelled sequences that no run trains on")
-    parser.add_argument("--detections", help="for MMTT: a file within each of them")
-    parser.add_argument("--rows", help="names from rows.py, with commas between (default: all)")
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
+    parser.add_argument("--detections", help="for MMTT: the detections file within each test sequence")
+    parser.add_argument("--rows", help="comma-separated names from rows.py (default: all)")
+    parser.add_argument("--seeds", type=int, default=1, help="the number of runs of each variant")
+    parser.add_argument("--jobs", type=int, default=1, help="the number of runs at a time")
     parser.add_argument("--out", type=Path, help="default: runs/ablations/<the config's name>")
-    arguments, options = parser.parse_known_args()
-    known = ROWS.get(read_config(arguments.config).architecture, {})
-    names = arguments.rows.split(",") if arguments.rows else list(known)
-    if not names or not known.keys() >= set(names):
-        parser.error(f"the rows of this config's model are: {', '.join(known) or 'none'}")
+    arguments, overrides = parser.parse_known_args()
+    known_rows = ROWS.get(read_config(arguments.config).architecture, {})
+    names = arguments.rows.split(",") if arguments.rows else list(known_rows)
+    if not names or not known_rows.keys() >= set(names):
+        parser.error(f"the rows of this config's model are: {', '.join(known_rows) or 'none'}")
     if not arguments.test.is_dir() or min(arguments.seeds, arguments.jobs) < 1:
         parser.error("--test must be a folder, and --seeds and --jobs at least 1")
-    out = arguments.out or Path("runs/ablations", Path(arguments.config).stem)
+    arguments.out = arguments.out or Path("runs/ablations", Path(arguments.config).stem)
+    rows = {name: known_rows[name] for name in names}
 
-    runs = {(name, seed): out / f"{name}-seed{seed}" for seed in range(arguments.seeds) for name in names}
+    def run(name_and_seed: tuple[str, int]) -> None:
+        name, seed = name_and_seed
+        train_and_track(arguments, overrides, name, rows[name], seed)
+
+    runs = [(name, seed) for seed in range(arguments.seeds) for name in rows]
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        list(pool.map(lambda run: train_and_track(arguments, options, known[run[0]], run[1], runs[run]), runs))
-
-    print(f"| Ours (the paper's) | From | {' | '.join(COLUMNS)} |\n|---|---|" + "---|" * len(COLUMNS))
-    outcomes = {}
-    for name in names:
-        files = (find_pairs(arguments.test, runs[name, seed] / "tracks") for seed in range(arguments.seeds))
-        seeds = [list(itertools.starmap(read_pair, pairs)) for pairs in files]
-        scores, papers = [evaluate(pairs).combined for pairs in seeds], zip(COLUMNS, known[name].paper, strict=True)
-        cells = (cell([each[column] for each in scores], paper) for column, paper in papers)
-        print(f"| {name} | {known[name].source} | {' | '.join(cells)} |")
-        outcomes[name] = [gap for _, *tables in itertools.chain(*seeds) for gap in survival.gaps(*tables)]
-    survival.plot(outcomes, out / "survival.png")
+        list(pool.map(run, runs))
+    report(arguments, rows)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The benchmarks behind docs/speed.md."""
+"""The speed benchmarks, whose results are in docs/speed.md."""

@@ -1,10 +1,10 @@
-"""Check the kernel on whatever accelerator there is; then time it, XLA, PyTorch, the tracking step and the train step.
+"""Checks and times deformable attention, the tracking step and the train step on whatever accelerator there is.
 
     python -m experiments.speed.accelerator
 
-It needs only JAX, Flax and Optax, and ends within eight minutes. Each stage is a process of its own, so that a kernel
-that crashes or a compilation that runs long costs only that stage. Without an NVIDIA GPU, the kernel is checked in the
-interpreter, and is not timed.
+It needs only JAX, Flax and Optax, also times PyTorch if that is installed, and ends within eight minutes. Each stage
+runs in its own process, so that a kernel that crashes or a long compilation costs only that stage. Without an NVIDIA
+GPU, the Pallas kernel is checked in the interpreter, and is not timed.
 """
 
 import argparse
@@ -15,139 +15,175 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import jax
 import numpy as np
 
 from experiments.speed import reference, workloads
-from experiments.speed.timing import Row, duration, race, ratio
+from experiments.speed.timing import Row, format_duration, print_header, speedup_row, time_interleaved
+from experiments.speed.workloads import CLIP_FRAMES, Canvas
+from memot_jax.ops.deformable import Implementation
+from memot_jax.ops.products import Precision
 
-_BUDGET = 470  # seconds
-_AGREEMENT = 1e-3
-_FRAMES = 2  # in a training clip
-_PRECISIONS: Any = ("float32", "bfloat16")
-
-Canvas = tuple[int, int]
+_TIME_LIMIT = 470  # seconds, for all stages together
+_KERNEL_TOLERANCE = 1e-4  # against XLA, as a fraction of the largest value
+_MODEL_TOLERANCE = 1e-3  # against the CPU, as a relative L2 error
+_SMALL_CANVAS = (192, 256)
+_PRECISIONS: tuple[Precision, ...] = ("float32", "bfloat16")
 
 
 def check(canvas: Canvas) -> Iterator[Row]:
-    """Each form against float64, and the kernel against XLA at full size."""
+    """Checks each implementation of deformable attention against float64, and the kernel against XLA at full size."""
     yield Row("Device", jax.devices()[0].device_kind, f"jax {jax.__version__}")
-    interpreter = ["interpreter"] if jax.default_backend() == "cpu" else []
-    forms: Any = ["xla", "pallas"] if _has_kernel() else ["xla", *interpreter]
-    inputs = reference.awkward_inputs(*((2, 203, 8, 32, 4) if _has_kernel() else (1, 19, 2, 32, 1)))
-    for form, precision in itertools.product(forms, _PRECISIONS):
-        worst, limit = np.max(reference.errors(form, precision, inputs)), reference.TOLERANCES[precision]
-        yield Row(f"Error of {form}, {precision}", "output and three gradients", f"{worst:.1e}", f"{limit:.0e}")
-        assert worst < limit
+    implementations: list[Implementation] = ["xla"]
     if _has_kernel():
-        for a, b in zip(*(workloads.attention(canvas, True, form)() for form in forms), strict=True):
-            np.testing.assert_allclose(a, b, atol=1e-4 * np.abs(b).max(), equal_nan=False)
+        implementations.append("pallas")
+        inputs = reference.awkward_inputs(batch=2, queries=203, heads=8, depth=32, points=4)
+    else:
+        if jax.default_backend() == "cpu":
+            implementations.append("interpreter")
+        inputs = reference.awkward_inputs(batch=1, queries=19, heads=2, depth=32, points=1)
+
+    for implementation, precision in itertools.product(implementations, _PRECISIONS):
+        error = np.max(reference.errors(implementation, precision, inputs))
+        tolerance = reference.TOLERANCES[precision]
+        measured = f"output and three gradients, tolerance {tolerance:.0e}"
+        yield Row(f"Error of {implementation}, {precision}", measured, f"{error:.1e}")
+        assert error < tolerance
+
+    if _has_kernel():
+        xla_outputs = workloads.attention(canvas, backward=True, implementation="xla")()
+        kernel_outputs = workloads.attention(canvas, backward=True, implementation="pallas")()
+        for xla, kernel in zip(xla_outputs, kernel_outputs, strict=True):
+            np.testing.assert_allclose(xla, kernel, atol=_KERNEL_TOLERANCE * np.abs(kernel).max(), equal_nan=False)
 
 
 def models(_: Canvas) -> Iterator[Row]:
-    """A tracked frame, and a clip's loss and gradient, against the CPU's. One layer of each kind, on a small canvas."""
+    """Checks a small MeMOT's predictions, loss and gradient against the CPU's. On a CPU it does nothing."""
     if jax.default_backend() == "cpu":
         return
-    canvas = 192, 256
-    params = workloads.random_params(workloads.memot(canvas, layers=1))
+    params = workloads.random_params(workloads.memot(_SMALL_CANVAS, layers=1))
 
-    def outcomes(form: Any, device: Any) -> dict[str, np.ndarray]:
+    def outputs_on(device: Any, implementation: Implementation) -> dict[str, np.ndarray]:
         with jax.default_device(device), jax.default_matmul_precision("highest"):
-            return workloads.outcomes(workloads.memot(canvas, form, layers=1), params)
+            return workloads.comparable_outputs(workloads.memot(_SMALL_CANVAS, implementation, layers=1), params)
 
-    wanted = outcomes("xla", jax.devices("cpu")[0])
-    for form in _forms():
-        got = outcomes(form, jax.devices()[0])
-        errors = {name: np.linalg.norm(got[name] - x) / np.linalg.norm(x) for name, x in wanted.items()}
-        figures = ", ".join(f"{error:.0e}" for error in errors.values())
-        yield Row(f"MeMOT with {form}, against the CPU", ", ".join(errors), figures, f"{_AGREEMENT:.0e}")
-        assert all(error < _AGREEMENT for error in errors.values())
+    expected = outputs_on(jax.devices("cpu")[0], "xla")
+    for implementation in _timed_implementations():
+        actual = outputs_on(jax.devices()[0], implementation)
+        errors = [np.linalg.norm(actual[name] - value) / np.linalg.norm(value) for name, value in expected.items()]
+        measured = f"{', '.join(expected)}; tolerance {_MODEL_TOLERANCE:.0e}"
+        result = ", ".join(f"{error:.0e}" for error in errors)
+        yield Row(f"MeMOT with {implementation}, against the CPU", measured, result)
+        assert all(error < _MODEL_TOLERANCE for error in errors)
 
 
 def attention(canvas: Canvas) -> Iterator[Row]:
-    """One encoder layer's."""
+    """Times the deformable attention of one encoder layer."""
     for backward, precision in itertools.product((False, True), _PRECISIONS):
-        calls = {form: workloads.attention(canvas, backward, form, precision) for form in _forms()}
-        if precision == "float32" and (peers := _peers()):
-            calls["PyTorch"] = peers.attention(canvas, backward)
-        work, times = f"Attention, forward{' and backward' * backward}, {precision}", _race(calls)
-        targets = {"xla": 1.5, "PyTorch": 4} if backward and _has_kernel() else {}
-        ours, *others = times
-        yield from (ratio(work, times, peer, targets.get(peer), ours) for peer in others)
-        yield from [] if others else [Row(work, ours, duration(times[ours]))]
+        calls: dict[str, Callable[[], Any]] = {
+            implementation: workloads.attention(canvas, backward, implementation, precision)
+            for implementation in _timed_implementations()
+        }
+        if precision == "float32" and (pytorch := _import_pytorch()):
+            calls["PyTorch"] = pytorch.attention(canvas, backward)
+        work = f"Attention, {'forward and backward' if backward else 'forward'}, {precision}"
+        times = _time(calls)
+        ours, *baselines = times
+        for baseline in baselines:
+            yield speedup_row(work, times, baseline, ours)
+        if not baselines:
+            yield Row(work, ours, format_duration(times[ours]))
 
 
 def tracking(canvas: Canvas) -> Iterator[Row]:
-    """A whole frame."""
-    for form in _forms():
-        model = workloads.memot(canvas, form)
-        taken = _race({form: workloads.tracking(model, workloads.random_params(model), "bfloat16")})[form]
-        target = "100 frames/s" if _has_kernel() else ""
-        yield Row("Tracking, bfloat16", f"{form} {duration(taken)}", f"{1 / taken:.3g} frames/s", target)
+    """Times the tracking of one frame."""
+    for implementation in _timed_implementations():
+        model = workloads.memot(canvas, implementation)
+        call = workloads.tracking_step(model, workloads.random_params(model), "bfloat16")
+        seconds = _time({implementation: call})[implementation]
+        yield Row("Tracking, bfloat16", f"{implementation} {format_duration(seconds)}", f"{1 / seconds:.3g} frames/s")
 
 
 def training(canvas: Canvas) -> Iterator[Row]:
-    """A train step, for each frame of one device's clip."""
+    """Times a train step, per frame of one device's clip."""
     work = "A train step, a frame, bfloat16"
-    for form in _forms():
-        model = workloads.memot(canvas, form)
-        times = _race({form: workloads.training(model, workloads.random_params(model), _FRAMES, "bfloat16")})
-        times[form] /= _FRAMES
-        yield Row(work, form, duration(times[form]))
-        if peers := _peers():
-            times |= _race({"PyTorch": peers.training(peers.deformable_detr(), workloads.picture(canvas), True)})
-            yield ratio(work, times, "PyTorch", 2, form)
+    for implementation in _timed_implementations():
+        model = workloads.memot(canvas, implementation)
+        # The step is not kept in a variable, so that its device memory is free before the next one needs it.
+        times = _time({implementation: workloads.train_step(model, workloads.random_params(model), "bfloat16")})
+        times[implementation] /= CLIP_FRAMES
+        yield Row(work, implementation, format_duration(times[implementation]))
+        if pytorch := _import_pytorch():
+            image = workloads.picture(canvas)
+            times |= _time({"PyTorch": pytorch.train_step(pytorch.deformable_detr(), image, bfloat16=True)})
+            yield speedup_row(work, times, "PyTorch", implementation)
 
 
 STAGES: dict[str, Callable[[Canvas], Iterator[Row]]] = {
-    f.__name__: f for f in (check, models, attention, tracking, training)
+    "check": check,
+    "models": models,
+    "attention": attention,
+    "tracking": tracking,
+    "training": training,
 }
 
 
 def _has_kernel() -> bool:
+    """Returns whether the Pallas kernel can run, which takes an NVIDIA GPU."""
     return "cuda" in jax.devices()[0].client.platform_version.lower()
 
 
-def _forms() -> list[Any]:
+def _timed_implementations() -> list[Implementation]:
     return ["pallas", "xla"] if _has_kernel() else ["xla"]
 
 
-def _peers() -> Any:
-    """None unless PyTorch is there, and can use the same kind of device."""
-    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+def _import_pytorch() -> ModuleType | None:
+    """Returns the PyTorch baselines, or None unless PyTorch is installed and runs on the same type of device as JAX."""
+    if not (importlib.util.find_spec("torch") and importlib.util.find_spec("transformers")):
         return None
-    peers = importlib.import_module("experiments.speed.peers")
-    return peers if {"gpu": "cuda", "cpu": "cpu"}.get(jax.default_backend()) == peers.DEVICE else None
+    pytorch = importlib.import_module("experiments.speed.pytorch")
+    jax_device = {"gpu": "cuda", "cpu": "cpu"}.get(jax.default_backend())
+    return pytorch if jax_device == pytorch.DEVICE else None
 
 
-def _race(calls: dict[str, Any]) -> dict[str, float]:
-    return race(calls, *((1, 1) if jax.default_backend() == "cpu" else (3, 5)))
+def _time(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
+    """Returns each call's median seconds. A CPU is too slow to repeat them within the time limit."""
+    if jax.default_backend() == "cpu":
+        return time_interleaved(calls, rounds=1)
+    return time_interleaved(calls, rounds=3, repeats=5)
 
 
-def main() -> int:
-    """Print a Markdown table. The exit status is 1 if a stage failed or ran out of time."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stage", choices=STAGES, help="run only this one, with no time limit")
-    parser.add_argument("--size", type=int, nargs=2, default=workloads.CANVAS, metavar=("HEIGHT", "WIDTH"))
-    arguments = parser.parse_args()
-    if arguments.stage:
-        for row in STAGES[arguments.stage]((arguments.size[0], arguments.size[1])):
-            print(row, flush=True)
-        return 0
-
-    print(Row("Work", "Measured", "Figure", "Target"), Row(*["---"] * 4), sep="\n", flush=True)
-    deadline, failed = time.monotonic() + _BUDGET, False
-    environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # to leave PyTorch some memory
+def _run_all_stages() -> bool:
+    """Runs each stage in a new process, and returns whether all of them finished."""
+    print_header()
+    deadline = time.monotonic() + _TIME_LIMIT
+    environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # leaves PyTorch some memory
+    all_finished = True
     for stage in STAGES:
         command = [sys.executable, "-m", "experiments.speed.accelerator", "--stage", stage, *sys.argv[1:]]
         try:
             subprocess.run(command, env=environment, timeout=deadline - time.monotonic(), check=True)
         except subprocess.SubprocessError as error:
             print(Row(stage, "did not finish", type(error).__name__), flush=True)
-            failed = True
-    return int(failed)
+            all_finished = False
+    return all_finished
+
+
+def main() -> int:
+    """Prints a Markdown table. Returns the exit status, which is 1 if a stage failed or ran out of time."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stage", choices=STAGES, help="run only this stage, with no time limit")
+    parser.add_argument("--size", type=int, nargs=2, default=workloads.CANVAS, metavar=("HEIGHT", "WIDTH"))
+    arguments = parser.parse_args()
+    if not arguments.stage:
+        return 0 if _run_all_stages() else 1
+    height, width = arguments.size
+    for row in STAGES[arguments.stage]((height, width)):
+        print(row, flush=True)
+    return 0
 
 
 if __name__ == "__main__":

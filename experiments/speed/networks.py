@@ -1,20 +1,20 @@
-"""The networks on a CPU, against PyTorch and ONNX Runtime."""
+"""Benchmarks of the networks on a CPU, against PyTorch and ONNX Runtime."""
 
 import copy
+import itertools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import numpy as np
-import onnxruntime
 import torch
 import transformers
 
-from experiments.speed import peers, workloads
-from experiments.speed.timing import Row, race, ratio
-from experiments.speed.workloads import CANVAS
+from experiments.speed import pytorch, workloads
+from experiments.speed.timing import Row, speedup_row, time_interleaved
+from experiments.speed.workloads import CANVAS, CLIP_FRAMES
 from memot_jax.core.defaults import DEFAULT_DETECTOR
 from memot_jax.detectors.detr import DetrDetector, default_precision
 from memot_jax.io.canvas import fit
@@ -22,95 +22,135 @@ from memot_jax.io.images import read_image
 from memot_jax.models.memot import MeMOT
 from memot_jax.models.memot.network import Network
 from memot_jax.models.protocol import Params
+from memot_jax.ops.products import Precision
 from memot_jax.weights.pretrained import import_weights
 
-_FRAMES = 2  # in a training clip
+_SMALL_CANVAS = (240, 320)
+_PARITY_CANVAS = (192, 256)
+_ATTENTION_TOLERANCE = 1e-4  # as a fraction of the largest value
+# Rounding moves a few samples across a cell's edge, where the gradient of their locations jumps.
+_MIN_AGREEING_FRACTION = 0.9999
+_BOX_TOLERANCES = {"float32": 1e-3, "bfloat16": 0.03}  # in normalized coordinates
+_CONFIDENT_SCORE = 0.9
 
 
 def attention(_: Path) -> Iterator[Row]:
-    """One encoder layer's, at the paper's size and at a small one."""
-    for canvas, targets in (CANVAS, (6, 3)), ((240, 320), (None, None)):
-        for backward, target in zip((False, True), targets, strict=True):
-            calls = {"ours": workloads.attention(canvas, backward), "PyTorch": peers.attention(canvas, backward)}
-            for ours, theirs in zip(*(call() for call in calls.values()), strict=True):
-                # Rounding puts a few samples across a cell's edge, where the locations' gradient jumps.
-                assert np.mean(np.abs(ours - theirs.numpy()) < 1e-4 * np.abs(ours).max()) > 0.9999
-            work = f"Deformable attention, {canvas[0]}x{canvas[1]}, forward" + " and backward" * backward
-            yield ratio(work, race(calls, 5), "PyTorch", target)
+    """Times the deformable attention of one encoder layer, at the paper's size and at a small one."""
+    for canvas, backward in itertools.product((CANVAS, _SMALL_CANVAS), (False, True)):
+        ours = workloads.attention(canvas, backward)
+        baseline = pytorch.attention(canvas, backward)
+        for array, tensor in zip(ours(), baseline(), strict=True):
+            agrees = np.abs(array - tensor.numpy()) < _ATTENTION_TOLERANCE * np.abs(array).max()
+            assert np.mean(agrees) > _MIN_AGREEING_FRACTION
+        height, width = canvas
+        work = f"Deformable attention, {height}x{width}, {'forward and backward' if backward else 'forward'}"
+        yield speedup_row(work, time_interleaved({"ours": ours, "PyTorch": baseline}, rounds=5), "PyTorch")
 
 
 def frame(_: Path) -> Iterator[Row]:
-    """All of MeMOT against the peer's detector alone."""
-    model, params, peer = _twins()
-    calls = {"ours": workloads.tracking(model, params), "PyTorch": peers.detecting(peer, workloads.picture(CANVAS))}
-    times = race(calls | {"ours in bfloat16": workloads.tracking(model, params, "bfloat16")}, 3)
-    yield ratio("A whole MeMOT frame, 300 slots", times, "PyTorch", 3)
-    yield ratio("the same", times, "PyTorch", None, "ours in bfloat16")
+    """Times a frame of the whole of MeMOT against PyTorch's Deformable DETR alone."""
+    model, params, baseline = _models_with_equal_detectors()
+    calls = {
+        "ours": workloads.tracking_step(model, params),
+        "PyTorch": pytorch.inference(baseline, workloads.picture(CANVAS)),
+        "ours in bfloat16": workloads.tracking_step(model, params, "bfloat16"),
+    }
+    times = time_interleaved(calls, rounds=3)
+    yield speedup_row("A whole MeMOT frame, 300 slots", times, "PyTorch")
+    yield speedup_row("the same", times, "PyTorch", ours="ours in bfloat16")
 
 
 def train(_: Path) -> Iterator[Row]:
-    """The whole step against the peer's detector, forward and backward."""
-    model, params, peer = _twins()
-    theirs = peers.training(peer, workloads.picture(CANVAS))
-    for precision, target in ("float32", 2), ("bfloat16", None):
-        times = race({"ours": workloads.training(model, params, _FRAMES, precision), "PyTorch": theirs}, 2)  # type: ignore[arg-type]
-        yield ratio(
-            f"A train step in {precision}, a frame", times | {"ours": times["ours"] / _FRAMES}, "PyTorch", target
+    """Times MeMOT's whole train step, per frame, against the forward and backward pass of PyTorch's detector."""
+    model, params, baseline = _models_with_equal_detectors()
+    baseline_step = pytorch.train_step(baseline, workloads.picture(CANVAS))
+    for precision in get_args(Precision):
+        times = time_interleaved(
+            {"ours": workloads.train_step(model, params, precision), "PyTorch": baseline_step}, rounds=2
         )
+        times["ours"] /= CLIP_FRAMES
+        yield speedup_row(f"A train step in {precision}, a frame", times, "PyTorch")
 
 
 def detector(root: Path) -> Iterator[Row]:
-    """DETR on a real frame."""
-    picture = read_image(root / "MOT17/train/MOT17-09-FRCNN/img1/000001.jpg")
-    image, _ = fit(picture, (800, 1066), (0, 0, 1439.1, 1080))
+    """Times the built-in detector's network on a real frame."""
+    full_hd = read_image(root / "MOT17/train/MOT17-09-FRCNN/img1/000001.jpg")
+    image, _ = fit(full_hd, (800, 1066), window=(0, 0, 1439.1, 1080))  # a 4:3 crop
+    ours = DetrDetector()
+    ours_float32 = DetrDetector(precision="float32")
     model = transformers.DetrForObjectDetection.from_pretrained(DEFAULT_DETECTOR).eval()
-    ours, wide, session = DetrDetector(), DetrDetector(precision="float32"), _onnx_session(model, image)
-    inputs = {session.get_inputs()[0].name: peers.pixels(image).contiguous().numpy()}
-    narrow, plain = (peers.detecting(m, image) for m in (copy.deepcopy(model).bfloat16(), model))
+    onnx_boxes = _onnx_inference(model, image)
+    pytorch_bfloat16 = pytorch.inference(copy.deepcopy(model).bfloat16(), image)
+    pytorch_float32 = pytorch.inference(model, image)
     calls = {
         "ours": lambda: ours.propose(image).boxes,
-        "ours in float32": lambda: wide.propose(image).boxes,
-        "PyTorch": lambda: plain().pred_boxes[0],
-        "PyTorch in bfloat16": lambda: narrow().pred_boxes[0].float(),
-        "ONNX Runtime": lambda: session.run(None, inputs)[1][0],
+        "ours in float32": lambda: ours_float32.propose(image).boxes,
+        "PyTorch": lambda: pytorch_float32().pred_boxes[0],
+        "PyTorch in bfloat16": lambda: pytorch_bfloat16().pred_boxes[0].float(),
+        "ONNX Runtime": onnx_boxes,
     }
-    sure = jax.nn.softmax(wide.propose(image).logits)[:, :-1].max(axis=1) > 0.9
+
+    expected = ours_float32.propose(image)
+    object_probabilities = jax.nn.softmax(expected.logits)[:, :-1]
+    is_confident = object_probabilities.max(axis=1) > _CONFIDENT_SCORE
     for name, call in calls.items():
-        gap = np.abs(np.asarray(call()) - calls["ours in float32"]())[sure].max()
-        assert gap < (0.03 if name in ("ours", "PyTorch in bfloat16") else 1e-3), (name, gap)
-    times, work = race(calls, 5, 2), f"The built-in detector, 800x1066, {default_precision('cpu')}"
-    yield ratio(work, times, "PyTorch", 2)
-    yield ratio("the same", times, "PyTorch in bfloat16", 2)
-    yield ratio("the same", times, "ONNX Runtime", 1.25)
-    yield ratio("the same", times, "ONNX Runtime", None, "ours in float32")
+        error = np.abs(np.asarray(call()) - expected.boxes)[is_confident].max()
+        tolerance = _BOX_TOLERANCES["bfloat16" if name in ("ours", "PyTorch in bfloat16") else "float32"]
+        assert error < tolerance, (name, error)
+
+    times = time_interleaved(calls, rounds=5, repeats=2)
+    yield speedup_row(f"The built-in detector, 800x1066, {default_precision('cpu')}", times, "PyTorch")
+    yield speedup_row("the same", times, "PyTorch in bfloat16")
+    yield speedup_row("the same", times, "ONNX Runtime")
+    yield speedup_row("the same", times, "ONNX Runtime", ours="ours in float32")
 
 
-def _twins() -> tuple[MeMOT, Params, Any]:
-    """MeMOT, parameters for it, and the peer whose weights its detector has. Their boxes are checked to agree."""
-    model, peer, image = workloads.memot(), peers.deformable_detr(), workloads.picture((192, 256))
-    with torch.no_grad():  # from its zero, the head would give the same boxes for any picture
-        peer.bbox_embed[0].layers[-1].weight.normal_(0, 0.1)
+def _models_with_equal_detectors() -> tuple[MeMOT, Params, Any]:
+    """Returns MeMOT, its parameters, and a PyTorch Deformable DETR with the same weights. Their boxes must agree."""
+    model = workloads.memot()
+    baseline = pytorch.deformable_detr()
+    with torch.no_grad():  # The box head starts at zero, which would give the same boxes for any image.
+        baseline.bbox_embed[0].layers[-1].weight.normal_(0, 0.1)
     with tempfile.TemporaryDirectory() as folder:
-        peer.save_pretrained(folder)
-        params = workloads.random_params(model) | import_weights(model, folder)[0]
-    detect = jax.jit(
-        lambda params: Network(model.config).apply(
-            {"params": params}, {"image": image, "size": np.array([192, 256])}, method="detect"
-        )
-    )
-    np.testing.assert_allclose(detect(params).boxes[-1], peers.detecting(peer, image)().pred_boxes[0], atol=1e-3)
-    return model, params, peer
+        baseline.save_pretrained(folder)
+        detector_params, _ = import_weights(model, folder)
+    params = workloads.random_params(model) | detector_params
+
+    image = workloads.picture(_PARITY_CANVAS)
+    inputs = {"image": image, "size": np.array(_PARITY_CANVAS)}
+
+    @jax.jit
+    def detect(params: Params) -> Any:
+        return Network(model.config).apply({"params": params}, inputs, method="detect")
+
+    last_layer_boxes = detect(params).boxes[-1]
+    baseline_boxes = pytorch.inference(baseline, image)().pred_boxes[0]
+    np.testing.assert_allclose(last_layer_boxes, baseline_boxes, atol=_BOX_TOLERANCES["float32"])
+    return model, params, baseline
 
 
-def _onnx_session(model: Any, image: np.ndarray) -> Any:
-    class Heads(torch.nn.Module):
+def _onnx_inference(model: Any, image: np.ndarray) -> Callable[[], np.ndarray]:
+    """Exports a PyTorch DETR to ONNX, and returns a call that gives its boxes for an image."""
+    import onnxruntime  # only this benchmark needs it
+
+    class LogitsAndBoxes(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             self.model = model
 
         def forward(self, pixels: Any) -> Any:
-            return self.model(pixels)[:2]
+            outputs = self.model(pixels)
+            return outputs.logits, outputs.pred_boxes
 
+    pixels = pytorch.to_tensor(image).contiguous()
     with tempfile.TemporaryDirectory() as folder:
-        torch.onnx.export(Heads().eval(), (peers.pixels(image).contiguous(),), f"{folder}/detr.onnx", dynamo=False)
-        return onnxruntime.InferenceSession(f"{folder}/detr.onnx")
+        path = f"{folder}/detr.onnx"
+        torch.onnx.export(LogitsAndBoxes().eval(), (pixels,), path, dynamo=False)
+        session = onnxruntime.InferenceSession(path)
+    inputs = {session.get_inputs()[0].name: pixels.numpy()}
+
+    def run() -> np.ndarray:
+        _, boxes = session.run(None, inputs)
+        return boxes[0]
+
+    return run

@@ -1,4 +1,4 @@
-"""The same work in PyTorch, through `transformers`."""
+"""The baselines: the work of `workloads`, done by PyTorch and `transformers`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,22 +13,30 @@ from memot_jax.models.resnet import normalise
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
+_IM2COL_STEP = 64  # a required argument that only the custom CUDA kernel reads
 
-def attention(canvas: tuple[int, int], backward: bool) -> Callable[[], list[Any]]:
-    """As `workloads.attention`."""
-    *inputs, grad = (torch.tensor(x, device=DEVICE) for x in workloads.attention_inputs(canvas))
-    value, locations, weights = (x.requires_grad_(backward) for x in inputs)
-    shapes, attend = list(workloads.pyramid(canvas)), MultiScaleDeformableAttention()
+
+def attention(canvas: workloads.Canvas, backward: bool) -> Callable[[], list[Any]]:
+    """Returns a call that does what `workloads.attention` does, on the same inputs."""
+    arrays = workloads.attention_inputs(canvas)
+    value = torch.tensor(arrays.value, device=DEVICE, requires_grad=backward)
+    locations = torch.tensor(arrays.locations, device=DEVICE, requires_grad=backward)
+    weights = torch.tensor(arrays.weights, device=DEVICE, requires_grad=backward)
+    output_gradient = torch.tensor(arrays.output_gradient, device=DEVICE)
+    shapes = list(workloads.level_shapes(canvas))
+    attend = MultiScaleDeformableAttention()
 
     def run() -> list[Any]:
-        out = attend(value, None, shapes, None, locations, weights, 64)
-        return _finished([out.detach(), *torch.autograd.grad(out, inputs, grad)] if backward else [out])
+        output = attend(value, None, shapes, None, locations, weights, _IM2COL_STEP)
+        gradients = torch.autograd.grad(output, (value, locations, weights), output_gradient) if backward else ()
+        _synchronize()
+        return [output.detach(), *gradients]
 
     return run
 
 
 def deformable_detr() -> Any:
-    """Four layers of each kind, random weights and no dropout. The same parts train as in ours."""
+    """Returns a Deformable DETR of MeMOT's size, with random weights, no dropout, and the same frozen layers."""
     torch.manual_seed(0)
     config = transformers.DeformableDetrConfig(
         backbone_config=transformers.ResNetConfig(out_features=["stage2", "stage3", "stage4"]),
@@ -42,36 +50,45 @@ def deformable_detr() -> Any:
     )
     model = transformers.DeformableDetrForObjectDetection(config).to(DEVICE).eval()
     for name, tensor in model.named_parameters():
-        tensor.requires_grad_("embedder" not in name and "stages.0" not in name)
+        is_frozen = "embedder" in name or "stages.0" in name
+        tensor.requires_grad_(not is_frozen)
     return model
 
 
-def pixels(image: Any) -> Any:
-    """A picture as the models take it, with its channels last in memory, which is the faster way."""
+def to_tensor(image: Any) -> Any:
+    """Normalizes a uint8 [H, W, 3] image into a [1, 3, H, W] tensor. It stays channels-last, which is faster."""
     return torch.tensor(np.asarray(normalise(image))[None], device=DEVICE).permute(0, 3, 1, 2)
 
 
-def detecting(model: Any, image: np.ndarray) -> Callable[[], Any]:
-    """A call that runs a detector on a picture."""
-    inputs = pixels(image).to(model.dtype)
+def inference(model: Any, image: np.ndarray) -> Callable[[], Any]:
+    """Returns a call that runs a detector on an image."""
+    pixels = to_tensor(image).to(model.dtype)
     model = model.to(memory_format=torch.channels_last)
-    return torch.inference_mode()(lambda: _finished(model(inputs)))
+
+    @torch.inference_mode()
+    def run() -> Any:
+        outputs = model(pixels)
+        _synchronize()
+        return outputs
+
+    return run
 
 
-def training(model: Any, image: np.ndarray, bfloat16: bool = False) -> Callable[[], Any]:
-    """A call that runs a detector forward and backward. It has no matching and no optimiser, where ours has."""
-    inputs = pixels(image)
+def train_step(model: Any, image: np.ndarray, bfloat16: bool = False) -> Callable[[], None]:
+    """Returns a call that runs a detector forward and backward. Unlike our step, it has no matching or optimizer."""
+    pixels = to_tensor(image)
 
     def step() -> None:
         model.zero_grad()
         with torch.autocast(DEVICE, torch.bfloat16, enabled=bfloat16):
-            out = model(inputs)
-        _finished((out.logits.square().mean() + out.pred_boxes.mean()).backward())
+            outputs = model(pixels)
+        loss = outputs.logits.square().mean() + outputs.pred_boxes.mean()
+        loss.backward()
+        _synchronize()
 
     return step
 
 
-def _finished(result: Any) -> Any:
+def _synchronize() -> None:
     if DEVICE == "cuda":
         torch.cuda.synchronize()
-    return result

@@ -1,7 +1,8 @@
-"""Deformable attention in float64, by JAX's own interpolation and autodiff, and awkward inputs to compare on."""
+"""A reference for deformable attention, from JAX's own interpolation and autodiff in float64, and edge-case inputs."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,54 +13,84 @@ from memot_jax.ops import deformable_attention
 from memot_jax.ops.deformable import Implementation
 from memot_jax.ops.products import Precision
 
-# Sides that are powers of two, so that float32 can lie exactly on a pixel's centre.
+# The levels' (height, width). They are powers of two, so that a float32 location can be exactly a pixel's centre.
 SHAPES = ((4, 8), (2, 1))
-TOLERANCES = {"float32": 1e-5, "bfloat16": 1e-2}  # as shares of an array's largest value
+TOLERANCES = {"float32": 1e-5, "bfloat16": 1e-2}  # as fractions of an array's largest value
 
 
-def awkward_inputs(batch: int, queries: int, heads: int, depth: int, points: int) -> list[np.ndarray]:
-    """A value, locations, weights and a gradient. A quarter of the queries each sample in one of four ways."""
-    rng, shape = np.random.default_rng(0), (batch, queries, heads, len(SHAPES), points, 2)
-    sides = np.array(SHAPES)[:, None, ::-1]
-    anywhere, far_outside = rng.uniform(-0.3, 1.3, shape), rng.choice([-1e6, -2, 0.5, 3, 1e6], shape)
-    on_centres, on_one_cell = (rng.integers(-2, sides + 2, shape) + 0.5) / sides, rng.uniform(0.32, 0.37, shape)
-    kind = np.arange(queries).reshape(-1, 1, 1, 1, 1) % 4
-    locations = np.choose(kind, [anywhere, far_outside, on_centres, on_one_cell])
-    value = rng.normal(size=(batch, sum(h * w for h, w in SHAPES), heads, depth))
-    arrays = value, locations, rng.random(shape[:-1]), rng.normal(size=(batch, queries, heads * depth))
-    return [x.astype(np.float32) for x in arrays]
+class AttentionInputs(NamedTuple):
+    """The arguments of deformable attention, and a gradient to pass back through it."""
+
+    value: Any  # [batch, cells, heads, depth]
+    locations: Any  # [batch, queries, heads, levels, points, 2] as normalized (x, y)
+    weights: Any  # [batch, queries, heads, levels, points]
+    output_gradient: Any  # [batch, queries, heads * depth]
+
+    def at_precision(self, precision: Precision) -> "AttentionInputs":
+        """Casts the value and the gradient. Locations and weights are always float32."""
+        return self._replace(value=self.value.astype(precision), output_gradient=self.output_gradient.astype(precision))
 
 
-def errors(implementation: Implementation, precision: Precision, inputs: list[np.ndarray]) -> list[float]:
-    """Of the output and the three gradients, each as a share of the reference's largest value."""
-    value, locations, weights, grad = inputs
-    narrow = value.astype(precision), locations, weights, grad.astype(precision)
+def awkward_inputs(batch: int, queries: int, heads: int, depth: int, points: int) -> AttentionInputs:
+    """Returns random float32 inputs. The queries take turns at four ways of placing their samples."""
+    rng = np.random.default_rng(0)
+    shape = (batch, queries, heads, len(SHAPES), points, 2)
+    level_sizes = np.array(SHAPES)[:, None, ::-1]  # [levels, 1, 2] as (width, height)
+    anywhere = rng.uniform(-0.3, 1.3, shape)
+    far_outside = rng.choice([-1e6, -2, 0.5, 3, 1e6], shape)
+    on_pixel_centres = (rng.integers(-2, level_sizes + 2, shape) + 0.5) / level_sizes
+    in_one_cell = rng.uniform(0.32, 0.37, shape)
+    placements = [anywhere, far_outside, on_pixel_centres, in_one_cell]
+    placement_of_query = np.arange(queries).reshape(-1, 1, 1, 1, 1) % len(placements)
 
-    def attend(value: jax.Array, *samples: jax.Array) -> jax.Array:
-        return deformable_attention(value, SHAPES, *samples, implementation=implementation)
+    cells = sum(height * width for height, width in SHAPES)
+    return AttentionInputs(
+        value=rng.normal(size=(batch, cells, heads, depth)).astype(np.float32),
+        locations=np.choose(placement_of_query, placements).astype(np.float32),
+        weights=rng.random(shape[:-1]).astype(np.float32),
+        output_gradient=rng.normal(size=(batch, queries, heads * depth)).astype(np.float32),
+    )
 
-    got = jax.device_get(_with_gradients(attend, *narrow))
+
+def errors(implementation: Implementation, precision: Precision, inputs: AttentionInputs) -> list[float]:
+    """Returns the largest error in the output and in each of the three gradients, relative to its largest value."""
+    inputs = inputs.at_precision(precision)
+
+    def attend(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
+        return deformable_attention(value, SHAPES, locations, weights, implementation=implementation)
+
+    actual = jax.device_get(_output_and_gradients(attend, inputs))
     with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
-        wanted = jax.device_get(_with_gradients(_interpolated, *(x.astype(np.float64) for x in narrow)))
-    return [float(np.abs(np.float64(a) - b).max() / np.abs(b).max()) for a, b in zip(got, wanted, strict=True)]
+        inputs_float64 = AttentionInputs(*(array.astype(np.float64) for array in inputs))
+        expected = jax.device_get(_output_and_gradients(_reference_attention, inputs_float64))
+    return [
+        float(np.abs(array.astype(np.float64) - reference).max() / np.abs(reference).max())
+        for array, reference in zip(actual, expected, strict=True)
+    ]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _with_gradients(function: Any, *arrays: jax.Array) -> list[jax.Array]:
-    out, pull_back = jax.vjp(function, *arrays[:3])
-    return [out, *pull_back(arrays[3])]
+def _output_and_gradients(attend: Callable[..., jax.Array], inputs: AttentionInputs) -> list[jax.Array]:
+    output, backward = jax.vjp(attend, inputs.value, inputs.locations, inputs.weights)
+    return [output, *backward(inputs.output_gradient)]
 
 
-def _interpolated(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
-    def channel(cells: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
-        maps = jnp.split(cells, np.cumsum([h * w for h, w in SHAPES])[:-1])
-        samples = [
-            map_coordinates(
-                maps[i].reshape(h, w), [locations[:, i, :, 1] * h - 0.5, locations[:, i, :, 0] * w - 0.5], 1
-            )
-            for i, (h, w) in enumerate(SHAPES)
-        ]
-        return (jnp.stack(samples, axis=1) * weights).sum(axis=(1, 2))
+def _reference_attention(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
+    over_depth = jax.vmap(_attend_one_channel, in_axes=(1, None, None), out_axes=1)
+    over_heads = jax.vmap(over_depth, in_axes=1, out_axes=1)
+    output = jax.vmap(over_heads)(value, locations, weights)
+    batch, queries, _, _ = output.shape
+    return output.reshape(batch, queries, -1)
 
-    out = jax.vmap(jax.vmap(jax.vmap(channel, (1, None, None), 1), 1, 1))(value, locations, weights)
-    return out.reshape(*out.shape[:2], -1)
+
+def _attend_one_channel(cells: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
+    """Returns [queries] from cells [cells], locations [queries, levels, points, 2] and their weights."""
+    samples = []
+    start = 0
+    for level, (height, width) in enumerate(SHAPES):
+        feature_map = cells[start : start + height * width].reshape(height, width)
+        start += height * width
+        x = locations[:, level, :, 0] * width - 0.5
+        y = locations[:, level, :, 1] * height - 0.5
+        samples.append(map_coordinates(feature_map, [y, x], order=1))
+    return (jnp.stack(samples, axis=1) * weights).sum(axis=(1, 2))

@@ -1,130 +1,175 @@
-"""Tracking, through `Tracker` and through the command. Only frames that models may train on are used."""
+"""Benchmarks of tracking, through `Tracker` and through the command. They use no frames that scores are reported on."""
 
-import functools
-import itertools
+import dataclasses
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import supervision
 import trackers
 
 import memot_jax
-from experiments.speed.timing import Row, duration, race, ratio, seconds
-from memot_jax.cli import main as memot
-from memot_jax.detectors.detr import DetrDetector
+from experiments.speed.timing import Row, format_duration, speedup_row, time_interleaved, time_median, time_once
+from memot_jax import cli
+from memot_jax.core.types import Tracks
+from memot_jax.detectors.detr import MAX_SIDES, DetrDetector, resized_size
 from memot_jax.evaluation import evaluate
+from memot_jax.io.benchmarks import rule_for
 from memot_jax.io.images import read_image
 from memot_jax.io.sequences import Sequence
 from memot_jax.io.tables import NO_CLASS, Table
 from memot_jax.io.video_writer import VideoWriter
+from memot_jax.ops.products import Precision
 
-_CROWDS = (
-    ("MOT17/train/MOT17-09-FRCNN", range(1, 262), 1),
-    ("MOT17/train/MOT17-04-FRCNN", range(1, 300), None),
-    ("MOT20/train/MOT20-05", range(1001, 1200), 2),
+
+class Clip(NamedTuple):
+    """Some frames of a sequence, whose folder is relative to the data's root."""
+
+    folder: str
+    frames: range
+
+
+_FEW_PEOPLE = Clip("MOT17/train/MOT17-09-FRCNN", range(1, 262))
+_CLIPS = (
+    _FEW_PEOPLE,
+    Clip("MOT17/train/MOT17-04-FRCNN", range(1, 300)),
+    Clip("MOT20/train/MOT20-05", range(1001, 1200)),
 )
-_CLIP_FRAMES = 60
+_SCORE = 0.9  # of a label that serves as a detection
+_MIN_IDF1 = 90  # Below this, a tracker is not doing the work that is being timed.
+_UPDATE_ROUNDS = 5
+_CAMERAS = 16
+_CAMERA_STEPS = 200
+_VIDEO_FRAMES = 60
+_FPS = 30
+_PRECISION_STRIDE = 3
 
 
 def update(root: Path) -> Iterator[Row]:
-    """Labels as detections. Both trackers must keep nearly all their identities."""
-    for name, numbers, target in _CROWDS:
-        labels = Sequence.at(root / name).labels().between(numbers[0], numbers[-1])
-        labels = labels[(labels.scores > 0) & (labels.classes == 1)]
-        frames = [labels.between(number, number).boxes.astype(np.float32) for number in numbers]
-        times: dict[str, list[float]] = {"ours": [], "ByteTrack": []}
-        for _, (who, start) in itertools.product(range(5), {"ours": _ours, "ByteTrack": _bytetrack}.items()):
-            step, found = start(), list[Any]()
-            for boxes in frames:
-                times[who].append(seconds(functools.partial(step, found, boxes, np.full(len(boxes), 0.9, np.float32))))
-            assert _scores([(name, labels, dict(zip(numbers, map(_tracks, found), strict=True)))])["IDF1"] > 90
-        work = f"`Tracker.update`, {len(labels) / len(numbers):.0f} objects"
-        yield ratio(work, {who: statistics.median(each) for who, each in times.items()}, "ByteTrack", target)
+    """Times `Tracker.update` against ByteTrack at three crowd sizes, with the labels as detections."""
+    starters = {"ours": lambda: memot_jax.Tracker().update, "ByteTrack": _start_bytetrack}
+    for clip in _CLIPS:
+        labels = _read_pedestrians(root, clip)
+        boxes = {frame: labels.between(frame, frame).boxes.astype(np.float32) for frame in clip.frames}
+        times: dict[str, list[float]] = {name: [] for name in starters}
+        for _ in range(_UPDATE_ROUNDS):
+            for name, start_tracker in starters.items():
+                tracks, seconds = _time_updates(start_tracker(), boxes)
+                assert evaluate([(clip.folder, labels, _results_table(tracks))]).combined["IDF1"] > _MIN_IDF1
+                times[name] += seconds
+        medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+        yield speedup_row(f"`Tracker.update`, {len(labels) / len(clip.frames):.0f} objects", medians, "ByteTrack")
 
 
 def cameras(root: Path) -> Iterator[Row]:
-    """Sixteen streams as a batch, against as many trackers in turn."""
-    name, numbers, _ = _CROWDS[0]
-    labels = Sequence.at(root / name).labels()
-    labels = labels[(labels.scores > 0) & (labels.classes == 1)]
-    streams = [[{"boxes": labels.between(n, n).boxes} for n in numbers[start : start + 16]] for start in range(200)]
+    """Times `Cameras.update` on a batch of streams, against a `Tracker` for each stream."""
+    labels = _read_pedestrians(root, _FEW_PEOPLE)
+    frames = [{"boxes": labels.between(frame, frame).boxes} for frame in _FEW_PEOPLE.frames]
+    # Each camera sees the same clip, one frame ahead of the camera before it.
+    batches = [frames[step : step + _CAMERAS] for step in range(_CAMERA_STEPS)]
 
-    def together() -> list[memot_jax.Tracks]:
-        batch = memot_jax.Cameras(16)
-        return [batch.update(frames) for frames in streams][-1]
+    def run_batched() -> list[list[int]]:
+        batched = memot_jax.Cameras(_CAMERAS)
+        for batch in batches:
+            outputs = batched.update(batch)
+        return [tracks.ids.tolist() for tracks in outputs]
 
-    def in_turn() -> list[memot_jax.Tracks]:
-        each = [memot_jax.Tracker() for _ in range(16)]
-        return [[one.update(frame["boxes"]) for one, frame in zip(each, frames, strict=True)] for frames in streams][-1]
+    def run_separately() -> list[list[int]]:
+        separate = [memot_jax.Tracker() for _ in range(_CAMERAS)]
+        for batch in batches:
+            outputs = [tracker.update(frame["boxes"]) for tracker, frame in zip(separate, batch, strict=True)]
+        return [tracks.ids.tolist() for tracks in outputs]
 
-    assert [tracks.ids.tolist() for tracks in together()] == [tracks.ids.tolist() for tracks in in_turn()]
-    times = race({"ours": together, "16 trackers": in_turn}, 3)
-    yield ratio(
-        "`Cameras.update`, 16 streams", {who: x / len(streams) for who, x in times.items()}, "16 trackers", None
-    )
+    assert run_batched() == run_separately()
+    baseline = f"{_CAMERAS} trackers"
+    times = time_interleaved({"ours": run_batched, baseline: run_separately}, rounds=3)
+    per_step = {name: seconds / _CAMERA_STEPS for name, seconds in times.items()}
+    yield speedup_row(f"`Cameras.update`, {_CAMERAS} streams", per_step, baseline)
 
 
 def video(root: Path) -> Iterator[Row]:
-    """The command with `--video`, on 1080p footage, against the detector's network alone on as many frames."""
-    files = Sequence.at(root / "MOT17/train/MOT17-09-FRCNN").images()[:_CLIP_FRAMES]
-    detector, scaled = DetrDetector(), np.asarray(read_image(files[0]).resize((1333, 750)))
+    """Times `memot track --video` on a 1080p clip, per frame, against the detector's network alone."""
+    files = Sequence.at(root / _FEW_PEOPLE.folder).images()[:_VIDEO_FRAMES]
+    detector = DetrDetector()
+    first_image = read_image(files[0])
+    resized = np.asarray(first_image.resize(resized_size((first_image.height, first_image.width), MAX_SIDES)))
     with tempfile.TemporaryDirectory() as folder:
-        with VideoWriter(Path(folder, "clip.mp4"), 30) as writer:
+        clip_path = Path(folder, "clip.mp4")
+        with VideoWriter(clip_path, _FPS) as writer:
             for file in files:
                 writer.write(np.asarray(read_image(file)))
 
-        def command() -> None:
-            assert memot(["track", f"{folder}/clip.mp4", "--out", f"{folder}/out", "--video"]) == 0
+        def run_command() -> None:
+            assert cli.main(["track", str(clip_path), "--out", f"{folder}/out", "--video"]) == 0
 
-        command()
-        before, whole, after = (
-            race({"": lambda: detector.propose(scaled)}, 10)[""] if alone else seconds(command) / len(files)
-            for alone in (True, False, True)
-        )
-    model = (before + after) / 2
-    measured = f"the network {duration(model)}, the command {duration(whole)} a frame"
-    yield Row("`memot track --video`, the model's share", measured, f"{model / whole:.0%}", "90%")
+        run_command()  # to compile
+        # The network is timed before and after the command, in case the machine's speed drifts.
+        network_before = time_median(lambda: detector.propose(resized), count=10)
+        command = time_once(run_command) / len(files)
+        network_after = time_median(lambda: detector.propose(resized), count=10)
+    network = (network_before + network_after) / 2
+    measured = f"the network {format_duration(network)}, the command {format_duration(command)} a frame"
+    yield Row("`memot track --video`, the time spent in the network", measured, f"{network / command:.0%}")
 
 
 def precision(root: Path) -> Iterator[Row]:
-    """What bfloat16 in the built-in detector does to HOTA, on every third frame of MOT17's first halves."""
+    """Measures how bfloat16 in the built-in detector changes HOTA, on every third frame of MOT17's first halves."""
+    sequences = [Sequence.at(folder) for folder in sorted(root.glob("MOT17/train/MOT17-[01][1249]-FRCNN"))]
     hota = {}
-    for kind in "float32", "bfloat16":
-        runs = []
-        for sequence in map(Sequence.at, sorted(root.glob("MOT17/train/MOT17-[01][1249]-FRCNN"))):
-            files, labels = sequence.images(), sequence.labels()
-            numbers = range(1, len(files) // 2 + 1, 3)
-            tracker = memot_jax.Tracker(fps=10, classes=["person"], precision=kind)
-            found = {n: tracker.update(image=np.asarray(read_image(files[n - 1]))) for n in numbers}
-            runs.append((sequence.name, labels[np.isin(labels.frames, numbers)], found))
-        hota[kind] = _scores(runs)["HOTA"]
-    measured = ", ".join(f"{kind} {score:.2f}" for kind, score in hota.items())
-    yield Row("HOTA moved by bfloat16", measured, f"{hota['bfloat16'] - hota['float32']:+.2f}", "within 0.3")
+    for name in get_args(Precision):
+        hota[name] = evaluate(_track_first_half(sequence, name) for sequence in sequences).combined["HOTA"]
+    measured = ", ".join(f"{name} {score:.2f}" for name, score in hota.items())
+    yield Row("The change in HOTA with bfloat16", measured, f"{hota['bfloat16'] - hota['float32']:+.2f}")
 
 
-def _ours() -> Callable[..., None]:
-    tracker = memot_jax.Tracker()
-    return lambda found, boxes, scores: found.append(tracker.update(boxes, scores))
+def _track_first_half(sequence: Sequence, detector_precision: Precision) -> tuple[str, Table, Table]:
+    """Returns a sequence's name, labels and results, as `evaluate` takes them."""
+    files = sequence.images()
+    frames = range(1, len(files) // 2 + 1, _PRECISION_STRIDE)
+    tracker = memot_jax.Tracker(fps=_FPS / _PRECISION_STRIDE, classes=["person"], precision=detector_precision)
+    tracks = {frame: tracker.update(image=np.asarray(read_image(files[frame - 1]))) for frame in frames}
+    labels = sequence.labels()
+    return sequence.name, labels[np.isin(labels.frames, frames)], _results_table(tracks)
 
 
-def _bytetrack() -> Callable[..., None]:
+def _read_pedestrians(root: Path, clip: Clip) -> Table:
+    sequence = Sequence.at(root / clip.folder)
+    labels = sequence.labels().between(clip.frames[0], clip.frames[-1])
+    return labels[rule_for(sequence.name).targets(labels)]
+
+
+def _start_bytetrack() -> Callable[[np.ndarray, np.ndarray], supervision.Detections]:
     tracker = trackers.ByteTrackTracker()
-    return lambda found, boxes, scores: found.append(tracker.update(supervision.Detections(boxes, confidence=scores)))
+    return lambda boxes, scores: tracker.update(supervision.Detections(boxes, confidence=scores))
 
 
-def _tracks(found: Any) -> memot_jax.Tracks:
-    if isinstance(found, memot_jax.Tracks):
-        return found
-    kept = found[found.tracker_id >= 0]
-    return memot_jax.Tracks(kept.tracker_id, kept.xyxy, kept.confidence, kept.tracker_id, kept.tracker_id)
+def _time_updates(
+    update_tracker: Callable[[np.ndarray, np.ndarray], Any], boxes_by_frame: Mapping[int, np.ndarray]
+) -> tuple[dict[int, Tracks], list[float]]:
+    """Returns the tracks by frame, and the seconds that each update took."""
+    outputs = {}
+    seconds = []
+    for frame, boxes in boxes_by_frame.items():
+        scores = np.full(len(boxes), _SCORE, np.float32)
+        start = time.perf_counter()
+        outputs[frame] = update_tracker(boxes, scores)
+        seconds.append(time.perf_counter() - start)
+    return {frame: _as_tracks(output) for frame, output in outputs.items()}, seconds
 
 
-def _scores(runs: list[tuple[str, Table, dict[int, memot_jax.Tracks]]]) -> dict[str, Any]:
-    tables = [(name, labels, Table.from_tracks(found.items())) for name, labels, found in runs]
-    for _, _, results in tables:
-        results.classes[:] = NO_CLASS
-    return dict(evaluate(tables).combined)
+def _as_tracks(output: Any) -> Tracks:
+    """Converts ByteTrack's output to `Tracks`. Ours is returned as it is."""
+    if isinstance(output, Tracks):
+        return output
+    confirmed = output[output.tracker_id >= 0]
+    unused = np.zeros(len(confirmed), int)
+    return Tracks(confirmed.tracker_id, confirmed.xyxy, confirmed.confidence, classes=unused, rows=unused)
+
+
+def _results_table(tracks_by_frame: Mapping[int, Tracks]) -> Table:
+    results = Table.from_tracks(tracks_by_frame.items())
+    return dataclasses.replace(results, classes=np.full(len(results), NO_CLASS))

@@ -1,5 +1,6 @@
-"""The work that is timed, at the paper's size, on random inputs. It imports only JAX, Flax and Optax."""
+"""The work that is timed, at the paper's size and on random inputs. It needs only JAX, Flax and Optax."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from experiments.speed.reference import AttentionInputs
 from memot_jax.models.deformable_detr import DetectorConfig
 from memot_jax.models.memot import MeMOT, MeMOTConfig
 from memot_jax.models.memot.network import Network
@@ -18,45 +20,62 @@ from memot_jax.training.config import TrainConfig
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.step import Stepper
 
+type Canvas = tuple[int, int]  # (height, width)
+
 CANVAS = MeMOTConfig().image_size
-OBJECTS = 50  # in each frame of a clip
+CLIP_FRAMES = 2  # in the clip of a timed train step
+_OBJECTS_PER_FRAME = 50
+
+# Deformable DETR's encoder.
+_STRIDES = (8, 16, 32, 64)
+_HEADS = 8
+_HEAD_DEPTH = 32
+_POINTS = 4
+_OFFSET_STD = 3  # in cells
 
 
-def pyramid(canvas: tuple[int, int]) -> tuple[tuple[int, int], ...]:
-    """The shapes of the encoder's maps."""
-    return tuple((-(-canvas[0] // stride), -(-canvas[1] // stride)) for stride in (8, 16, 32, 64))
+def level_shapes(canvas: Canvas) -> tuple[tuple[int, int], ...]:
+    """Returns the (height, width) of each of the encoder's feature maps."""
+    height, width = canvas
+    return tuple((math.ceil(height / stride), math.ceil(width / stride)) for stride in _STRIDES)
 
 
-def attention_inputs(canvas: tuple[int, int]) -> list[np.ndarray]:
-    """An encoder layer's value, locations and weights, and a gradient. Samples lie a few cells from their query."""
-    rng, shapes = np.random.default_rng(0), pyramid(canvas)
-    centres = np.concatenate([(np.indices(s).reshape(2, -1).T[:, ::-1] + 0.5) / s[::-1] for s in shapes])
-    offsets = rng.normal(0, 3, (1, len(centres), 8, 4, 4, 2)) / np.array(shapes)[:, None, ::-1]
-    value, grad = rng.normal(size=(1, len(centres), 8, 32)), rng.normal(size=(1, len(centres), 256))
-    arrays = value, centres[:, None, None, None] + offsets, rng.random(offsets.shape[:-1]) / 8, grad
-    return [x.astype(np.float32) for x in arrays]
+def attention_inputs(canvas: Canvas) -> AttentionInputs:
+    """Returns float32 inputs like an encoder layer's, where each cell is a query that samples a few cells away."""
+    rng = np.random.default_rng(0)
+    shapes = level_shapes(canvas)
+    centres = np.concatenate([_cell_centres(height, width) for height, width in shapes])
+    cells = len(centres)
+    sample_shape = (1, cells, _HEADS, len(shapes), _POINTS)
+    level_sizes = np.array(shapes)[:, None, ::-1]  # [levels, 1, 2] as (width, height)
+    offsets = rng.normal(0, _OFFSET_STD, (*sample_shape, 2)) / level_sizes
+    return AttentionInputs(
+        locations=(centres[:, None, None, None] + offsets).astype(np.float32),
+        value=rng.normal(size=(1, cells, _HEADS, _HEAD_DEPTH)).astype(np.float32),
+        output_gradient=rng.normal(size=(1, cells, _HEADS * _HEAD_DEPTH)).astype(np.float32),
+        weights=(rng.random(sample_shape) / 8).astype(np.float32),  # A head's 16 weights sum to about 1.
+    )
 
 
 def attention(
-    canvas: tuple[int, int], backward: bool, implementation: Implementation = "xla", precision: Precision = "float32"
+    canvas: Canvas, backward: bool, implementation: Implementation = "xla", precision: Precision = "float32"
 ) -> Callable[[], list[jax.Array]]:
-    """A call that gives the output and, if asked, the three gradients."""
+    """Returns a call that runs deformable attention. It gives the output and, if `backward`, the three gradients."""
+
+    def attend(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
+        return deformable_attention(value, level_shapes(canvas), locations, weights, implementation=implementation)
 
     @jax.jit
-    def run(value: jax.Array, locations: jax.Array, weights: jax.Array, grad: jax.Array) -> list[jax.Array]:
-        def attend(value: jax.Array, *samples: jax.Array) -> jax.Array:
-            return deformable_attention(value, pyramid(canvas), *samples, implementation=implementation)
+    def run(inputs: AttentionInputs) -> list[jax.Array]:
+        output, backward_pass = jax.vjp(attend, inputs.value, inputs.locations, inputs.weights)
+        return [output, *backward_pass(inputs.output_gradient)] if backward else [output]
 
-        out, pull_back = jax.vjp(attend, value, locations, weights)
-        return [out, *pull_back(grad)] if backward else [out]
-
-    value, locations, weights, grad = jax.device_put(attention_inputs(canvas))
-    inputs = value.astype(precision), locations, weights, grad.astype(precision)
-    return lambda: jax.block_until_ready(run(*inputs))
+    inputs = jax.device_put(attention_inputs(canvas)).at_precision(precision)
+    return lambda: jax.block_until_ready(run(inputs))
 
 
-def memot(canvas: tuple[int, int] = CANVAS, attention: Any = "xla", layers: int = 4) -> MeMOT:
-    """The paper's model, which has four layers in each part."""
+def memot(canvas: Canvas = CANVAS, attention: Any = "xla", layers: int = 4) -> MeMOT:
+    """Returns MeMOT with `layers` layers in each encoder and decoder. The defaults give the paper's model."""
     detector = DetectorConfig(attention=attention, encoder_layers=layers, decoder_layers=layers)
     return MeMOT(
         MeMOTConfig(image_size=canvas, detector=detector, memory_encoder_layers=layers, memory_decoder_layers=layers)
@@ -64,77 +83,98 @@ def memot(canvas: tuple[int, int] = CANVAS, attention: Any = "xla", layers: int 
 
 
 def random_params(model: MeMOT) -> Params:
-    """Drawn on the host, as compiling `init` would take longer than what is timed."""
+    """Returns parameters that are drawn with NumPy, because compiling `init` would take longer than the benchmark."""
     rng = np.random.default_rng(0)
 
     def draw(path: Any, leaf: Any) -> np.ndarray:
-        spread = np.prod(leaf.shape[:-1]) ** -0.5 if leaf.ndim > 1 else 0.1
-        return np.float32(("scale" in path[-1].key) / 2 + spread * rng.standard_normal(leaf.shape, np.float32))  # type: ignore[return-value]
+        mean = 0.5 if "scale" in path[-1].key else 0.0
+        fan_in = np.prod(leaf.shape[:-1])
+        std = fan_in**-0.5 if leaf.ndim > 1 else 0.1
+        return np.asarray(mean + std * rng.standard_normal(leaf.shape, np.float32), np.float32)
 
-    return dict(jax.tree.map_with_path(draw, jax.eval_shape(model.init, jax.random.key(0))))
+    shapes = jax.eval_shape(model.init, jax.random.key(0))
+    return dict(jax.tree.map_with_path(draw, shapes))
 
 
-def picture(canvas: tuple[int, int]) -> np.ndarray:
-    """Noise."""
+def picture(canvas: Canvas) -> np.ndarray:
+    """Returns a uint8 [H, W, 3] image of noise."""
     return np.random.default_rng(0).integers(256, size=(*canvas, 3), dtype=np.uint8)
 
 
-def tracking(model: MeMOT, params: Params, precision: Precision = "float32") -> Callable[[], Any]:
-    """A call that tracks a frame, from pixels on the host to outputs on the host."""
-    step, state, inputs = jax.jit(model.step), model.initial_state(), {"image": picture(model.image_size)}
+def tracking_step(model: MeMOT, params: Params, precision: Precision = "float32") -> Callable[[], Any]:
+    """Returns a call that tracks one frame, including the transfers to and from the device."""
+    step = jax.jit(model.step)
     params = at_precision(jax.device_put(params), precision)
+    state = model.initial_state()
+    inputs = {"image": picture(model.image_size)}
 
-    def frame() -> Any:
+    def run() -> Any:
         nonlocal state
         state, outputs = step(params, state, inputs)
         return jax.device_get(outputs)
 
-    return frame
+    return run
 
 
-def batch(canvas: tuple[int, int], frames: int) -> dict[str, np.ndarray]:
-    """A clip for each device."""
-    clip = {
-        "images": np.broadcast_to(picture(canvas), (frames, *canvas, 3)),
-        "size": np.array(canvas, np.int32),
-        "boxes": np.random.default_rng(0).uniform(0.1, 0.7, (frames, OBJECTS, 4)).astype(np.float32),
-        "ids": np.tile(np.arange(OBJECTS, dtype=np.int32), (frames, 1)),
-        "classes": np.zeros((frames, OBJECTS), np.int32),
-    }
-    return {name: np.broadcast_to(x, (jax.device_count(), *x.shape)) for name, x in clip.items()}
+def batch(canvas: Canvas, frames: int) -> dict[str, np.ndarray]:
+    """Returns a training batch with one clip for each device."""
+    clip = _random_clip(canvas, frames)
+    return {name: np.broadcast_to(array, (jax.device_count(), *array.shape)) for name, array in clip.items()}
 
 
-def outcomes(model: MeMOT, params: Params) -> dict[str, np.ndarray]:
-    """Numbers to compare between devices: every entry's box and score in a second frame; a loss and its gradient."""
-    clip = {name: x[0] for name, x in batch(model.image_size, 2).items()}
+def comparable_outputs(model: MeMOT, params: Params) -> dict[str, np.ndarray]:
+    """Returns values that should agree between devices: a second frame's boxes and scores, a loss and its gradient."""
 
     @jax.jit
     def run(params: Params, clip: dict[str, jax.Array]) -> dict[str, Any]:
-        frame = {"image": clip["images"][0], "size": clip["size"]}
-        state, _ = model.step(params, model.initial_state(), frame)
-        decoded: Any = Network(model.config).apply({"params": params}, frame, state)
+        inputs = {"image": clip["images"][0], "size": clip["size"]}
+        state, _ = model.step(params, model.initial_state(), inputs)
+        decoded: Any = Network(model.config).apply({"params": params}, inputs, state)
         (loss, _), gradient = jax.value_and_grad(model.loss, has_aux=True)(params, clip, jax.random.key(0))
-        boxes, scores = decoded.predictions.boxes[-1].sort(axis=0), decoded.scores.sort()  # slots may fill in any order
-        return {"boxes": boxes, "scores": scores, "loss": loss, "gradient": ravel_pytree(gradient)[0]}
+        flat_gradient, _ = ravel_pytree(gradient)
+        # The boxes and scores are sorted, because tracks may take the slots in any order.
+        return {
+            "boxes": decoded.predictions.boxes[-1].sort(axis=0),
+            "scores": decoded.scores.sort(),
+            "loss": loss,
+            "gradient": flat_gradient,
+        }
 
-    return dict(jax.device_get(run(params, clip)))
+    return dict(jax.device_get(run(params, _random_clip(model.image_size, CLIP_FRAMES))))
 
 
 def stepper(model: MeMOT, precision: Precision = "float32") -> Stepper:
-    """The trainer's own step, optimiser included."""
+    """Returns the step that training itself uses, with its optimizer."""
     return Stepper(model, Schedule(TrainConfig(precision=precision), steps_per_epoch=1000))
 
 
-def training(model: MeMOT, params: Params, frames: int, precision: Precision = "float32") -> Callable[[], float]:
-    """A call that takes one train step."""
-    trainer, clips = stepper(model, precision), batch(model.image_size, frames)
+def train_step(model: MeMOT, params: Params, precision: Precision = "float32") -> Callable[[], float]:
+    """Returns a call that takes one train step on clips of `CLIP_FRAMES` frames, and gives the loss."""
+    trainer = stepper(model, precision)
+    clips = batch(model.image_size, CLIP_FRAMES)
     state = trainer.start(params)
 
-    def step() -> float:
+    def run() -> float:
         nonlocal state
         state, scalars = trainer.step(state, clips, 0)
         if not scalars["finite"]:
             raise ArithmeticError("the gradient is not finite")
         return float(scalars["loss"])
 
-    return step
+    return run
+
+
+def _cell_centres(height: int, width: int) -> np.ndarray:
+    """Returns the normalized (x, y) of each cell of a feature map, as [height * width, 2]."""
+    y, x = np.indices((height, width)).reshape(2, -1)
+    return np.stack([(x + 0.5) / width, (y + 0.5) / height], axis=1)
+
+
+def _random_clip(canvas: Canvas, frames: int) -> dict[str, np.ndarray]:
+    return {
+        "images": np.broadcast_to(picture(canvas), (frames, *canvas, 3)),
+        "size": np.array(canvas, np.int32),
+        "boxes": np.random.default_rng(0).uniform(0.1, 0.7, (frames, _OBJECTS_PER_FRAME, 4)).astype(np.float32),
+        "ids": np.tile(np.arange(_OBJECTS_PER_FRAME, dtype=np.int32), (frames, 1)),
+        "classes": np.zeros((frames, _OBJECTS_PER_FRAME), np.int32),
+    }
