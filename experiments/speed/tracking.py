@@ -25,6 +25,8 @@ from memot_jax.io.tables import NO_CLASS, Table
 from memot_jax.io.video_writer import VideoWriter
 from memot_jax.ops.products import Precision
 
+type Update = Callable[[np.ndarray, np.ndarray], Any]  # tracks one frame's boxes and scores
+
 
 class Clip(NamedTuple):
     """Some frames of a sequence, whose folder is relative to the data's root."""
@@ -51,7 +53,7 @@ _PRECISION_STRIDE = 3
 
 def update(root: Path) -> Iterator[Row]:
     """Times `Tracker.update` against ByteTrack at three crowd sizes, with the labels as detections."""
-    starters = {"ours": lambda: memot_jax.Tracker().update, "ByteTrack": _start_bytetrack}
+    starters = {"ours": _start_ours, "ByteTrack": _start_bytetrack}
     for clip in _CLIPS:
         labels = _read_pedestrians(root, clip)
         boxes = {frame: labels.between(frame, frame).boxes.astype(np.float32) for frame in clip.frames}
@@ -142,13 +144,17 @@ def _read_pedestrians(root: Path, clip: Clip) -> Table:
     return labels[rule_for(sequence.name).targets(labels)]
 
 
-def _start_bytetrack() -> Callable[[np.ndarray, np.ndarray], supervision.Detections]:
+def _start_ours() -> Update:
+    return memot_jax.Tracker().update
+
+
+def _start_bytetrack() -> Update:
     tracker = trackers.ByteTrackTracker()
     return lambda boxes, scores: tracker.update(supervision.Detections(boxes, confidence=scores))
 
 
 def _time_updates(
-    update_tracker: Callable[[np.ndarray, np.ndarray], Any], boxes_by_frame: Mapping[int, np.ndarray]
+    update_tracker: Update, boxes_by_frame: Mapping[int, np.ndarray]
 ) -> tuple[dict[int, Tracks], list[float]]:
     """Returns the tracks by frame, and the seconds that each update took."""
     outputs = {}

@@ -35,6 +35,7 @@ _COLUMN_BY_SPELLING = {spelling: name for name, spellings in _SPELLINGS.items() 
 # A number, followed by another number or by five more columns. So "2024 labels, checked" is a title.
 _DATA_ROW = re.compile(r'[\s"]*[-+]?[\d.][\d.eE+-]*([\s,;"]+[-+]?[\d.]|"?([,;\t][^,;\t]+){5})')
 _PADDING = ' \t,;"'  # what spreadsheets leave at the end of a row, and in an empty row
+_PADDING_BUT_QUOTES = _PADDING.replace('"', "")
 _MAX_EXACT_FLOAT = 2**53  # float64 cannot tell larger integers apart
 
 
@@ -135,7 +136,7 @@ def _parse_header(line: str, needs_id: bool, location: str) -> list[str] | None:
     """Returns the name of each column, with "" for one that is not read, or None if the line is only a title."""
     line = re.sub(r"[;\t]", ",", line.strip(_PADDING + "#"))
     names: list[str] = []
-    for field in _split_fields(line, "," if "," in line else None):
+    for field in _split_fields(line.replace('"', ""), "," if "," in line else None):
         name = _COLUMN_BY_SPELLING.get(re.sub(r"[^a-z0-9]", "", field.lower()), "")
         names.append("" if name in names else name)  # MOT15's header has x and y again, as world coordinates
 
@@ -165,9 +166,10 @@ class _DataRows:
         self._path = path
         first_line = lines[0].strip() if lines else ""
         self._delimiter = next((delimiter for delimiter in ";\t," if delimiter in first_line), None)
-        self._rows = [line.rstrip(_PADDING) for line in lines]
+        self._rows = [line.rstrip(_PADDING_BUT_QUOTES) for line in lines]
         if self._delimiter in (";", "\t"):  # A comma is then a decimal point.
             self._rows = [row.replace(",", ".") for row in self._rows]
+        self._unquoted_rows = [row.replace('"', "").rstrip(_PADDING) for row in self._rows]
         self.first_row_width = len(_split_fields(self._rows[0], self._delimiter)) if lines else 0
 
     def all_columns(self, width: int) -> np.ndarray:
@@ -175,16 +177,16 @@ class _DataRows:
         matrix = self._parse_with_numpy(positions=None)
         if matrix is not None and matrix.shape[1] == width:
             return matrix
-        return self._parse_with_csv(list(range(width)), width, float)
+        return self._parse_with_csv(list(range(width)), width, _parse_float)
 
     def some_columns(self, positions: list[int], width: int) -> np.ndarray:
         """Returns [K, len(positions)] floats, for ascending positions. No row may have more than `width` fields."""
         if len(positions) == width:
             return self.all_columns(width)
         matrix = self._parse_with_numpy(positions)
-        if matrix is not None and all(len(row.split(self._delimiter)) <= width for row in self._rows):
+        if matrix is not None and all(len(row.split(self._delimiter)) <= width for row in self._unquoted_rows):
             return matrix
-        return self._parse_with_csv(positions, width, float)
+        return self._parse_with_csv(positions, width, _parse_float)
 
     def exact_integers(self, position: int, width: int) -> np.ndarray:
         """Returns a column as int64, without rounding. If a value does not fit, all are replaced by their ranks."""
@@ -198,9 +200,8 @@ class _DataRows:
         """Returns these columns, or all of them for None. Returns None if NumPy cannot parse them."""
         if not self._rows:
             return None
-        unquoted = [row.replace('"', "") for row in self._rows]
         try:
-            return np.loadtxt(unquoted, delimiter=self._delimiter, comments=None, usecols=positions, ndmin=2)
+            return np.loadtxt(self._unquoted_rows, delimiter=self._delimiter, comments=None, usecols=positions, ndmin=2)
         except ValueError:
             return None
 
@@ -216,7 +217,7 @@ class _DataRows:
             for position in positions:
                 field = fields[position]
                 try:
-                    values.append(parse(field.replace("_", " ")))  # Python would read "1_2" as 12.
+                    values.append(parse(field))
                 except ValueError, decimal.InvalidOperation:
                     problem = f"column {position + 1} is {field[:20]!r}, not a number"
                     raise InputError(f"{self._path}, row {line_number}: {problem}") from None
@@ -224,17 +225,30 @@ class _DataRows:
 
 
 def _split_fields(line: str, delimiter: str | None) -> list[str]:
-    """Splits a line at a delimiter, or at whitespace for None, and removes the quotes around its fields."""
+    """Splits a line at a delimiter, or at whitespace for None. Quotes and trailing empty fields are removed."""
     if delimiter is None:
         line = " ".join(line.split())
         delimiter = " "
+    fields = _read_csv_row(line, delimiter)
+    if len(fields) < 2:  # The quotes are unbalanced, or a spreadsheet has put them around the whole row.
+        fields = _read_csv_row(line.replace('"', ""), delimiter)
+    while fields and not fields[-1].strip(_PADDING):
+        fields.pop()
+    return [field.replace('"', "") for field in fields]
+
+
+def _read_csv_row(line: str, delimiter: str) -> list[str]:
+    """Returns a line's fields, or none if its quotes are unbalanced or a field is longer than `csv` allows."""
     try:
-        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        if len(fields) == 1:  # A spreadsheet that holds a whole row in one cell puts quotes around the row.
-            fields = next(csv.reader(fields, delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:  # The line is too long to be a row of a table.
-        return [line]
-    return fields
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return []
+
+
+def _parse_float(text: str) -> float:
+    if "_" in text:  # Python would read "1_2" as 12.
+        raise ValueError(text)
+    return float(text)
 
 
 def _parse_integer(text: str) -> int:

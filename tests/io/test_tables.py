@@ -26,6 +26,7 @@ EQUIVALENT_FILES = {
     "unsorted": ROWS[2] + ROWS[0] + ROWS[1],
     "quoted fields": "".join('"' + line.replace(",", '","') + '"\n' for line in (HEADER + CLEAN).splitlines()),
     "quoted rows": "".join(f'"{line}"\n' for line in (HEADER + CLEAN).splitlines()),
+    "a stray quote": CLEAN.replace("10.5", '"10.5'),
     "a comma in a quoted column that is not read": (
         HEADER.replace(",conf", ",comment,conf")
         + '1,0,10.5,20,30,40,"red, 5",1,2,0.5\n1,7,-5,6,7,8,blue,0,1,1\n2,0,11,21,30,40,"a, b, c",1,2,0.25'
