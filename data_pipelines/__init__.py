@@ -1,1 +1,4 @@
-"""File formats, data sets and loaders. Nothing here imports `memot_jax`."""
+"""Training data: reading the data sets, and sampling augmented clips from them.
+
+Of `memot_jax`, this package imports only `core` and `io`.
+"""

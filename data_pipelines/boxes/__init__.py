@@ -1,1 +1,1 @@
-"""Training data for the models that track a detector's boxes."""
+"""Training data for MMTT and MMTT+, the models that track a detector's boxes."""

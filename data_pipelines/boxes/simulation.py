@@ -1,161 +1,220 @@
-"""Simulated detectors. Each clip draws its own, from nearly perfect to poor, so that a model learns to adapt."""
+"""Simulated detectors and re-ID features.
+
+Each clip draws its own detector, from nearly perfect to poor, so that a model learns to adapt to the one that it is
+given. The ranges in the draws below span those detectors. Scores are drawn as logits, box errors as fractions of the
+box's size, and time constants in seconds.
+"""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from data_pipelines.boxes.stage import Sightings, Stage, log_uniform, wander
+from data_pipelines.boxes.noise import log_uniform, smooth_noise
+from data_pipelines.boxes.types import ClipDetections, GroundTruth
 from memot_jax.core.geometry import pairwise_ioa, pairwise_iou, side_lengths
 
-
-def simulate(stage: Stage, rng: np.random.Generator, perfect: bool = False) -> Sightings:
-    """Detections that are missed, doubted and misplaced where objects are hidden; with duplicates and false ones."""
-    shape, times = stage.present.shape, stage.times
-    hidden, occluder = _occlusion(stage)
-    if perfect:
-        seen = stage.present & (hidden <= rng.choice([1, 0.7]))
-        scores = np.full(shape, rng.uniform(0.4, 1)) * (rng.uniform(0.6, 1, shape[1]) if rng.random() < 0.5 else 1)
-        jitter = rng.choice([0, 0.01]) * rng.normal(size=stage.boxes.shape) * side_lengths(stage.boxes)
-        return _join([(stage.boxes + jitter, scores, seen), _false_alarms(stage, rng)])
-
-    # How plain each object is to this detector, as a logit.
-    heights = np.log(side_lengths(stage.boxes)[..., 1])
-    small = np.minimum(heights - np.median(heights[stage.present] if stage.present.any() else heights), 0)
-    chance = rng.uniform(0.3, 1.3) * wander(rng, times, log_uniform(rng, 0.1, 2), shape[1])
-    chance += rng.uniform(0.1, 0.7) * rng.normal(size=shape) + rng.uniform(0, 1) * rng.normal(size=shape[1])
-    plain = rng.uniform(2.5, 5) + rng.uniform(0, 3) * small + chance
-    plain = plain - log_uniform(rng, 2.5, 12) * hidden ** rng.uniform(1.3, 4)
-    doubt = expit(1 - plain)
-
-    noise = log_uniform(rng, 0.01, 0.075) * np.tile([1, rng.uniform(0.3, 0.7)], 2)
-    noise = noise * (1 + rng.uniform(0, 1.5) * hidden + rng.uniform(0.3, 2) * doubt)[..., None]
-    noise = np.minimum(noise, 0.22)
-    pull = rng.uniform(0, 0.5) * np.clip(hidden + 0.3 * wander(rng, times, 0.3, shape[1]), 0, 1) * hidden
-    boxes = stage.boxes + pull[..., None] * np.clip(
-        occluder - stage.boxes, *np.multiply.outer([-0.6, 0.6], side_lengths(stage.boxes))
-    )
-    top, floor = rng.uniform(0.9, 1), rng.uniform(-3, 0.5)
-    parts = [(boxes + noise * _errors(stage, rng), top * expit(plain), stage.present & (plain > floor))]
-
-    # A second box on the same object, most often where it meets another.
-    echo = (
-        rng.uniform(-7, -3)
-        + 1.5 * wander(rng, times, log_uniform(rng, 0.05, 0.5), shape[1])
-        + 6 * hidden * (1 - hidden)
-    )
-    echo = np.minimum(echo + hidden, plain + 0.3)
-    parts.append((boxes + rng.uniform(0.1, 0.25) * _errors(stage, rng), expit(echo), stage.present & (echo > floor)))
-    parts += [_decoys(stage, floor, rng), _false_alarms(stage, rng)]
-    return _suppress(_join(parts).best(2 * shape[1] + 8), rng.uniform(0.45, 0.85))
+_MAX_BOX_ERROR = 0.22  # the largest scale of an edge's error, so that most boxes still match their objects
+_MAX_PULL = 0.6  # the furthest that an occluder's edge can draw a box's edge towards it
+_FALSE_POSITIVES_PER_FRAME = 2  # at most
 
 
-def roughen(sightings: Sightings, rng: np.random.Generator) -> Sightings:
-    """Real detections, a little worse, so that the few that there are cannot be learnt by heart."""
-    boxes, valid = sightings.boxes, sightings.valid
-    noise = log_uniform(rng, 0.002, 0.025) * np.tile([1, 0.5], 2) * rng.normal(size=boxes.shape)
-    kept = rng.random(valid.shape) >= log_uniform(rng, 0.002, 0.1)
-    return dataclasses.replace(
-        sightings, boxes=(boxes + noise * side_lengths(boxes)).astype(np.float32), valid=valid & kept
+class _Candidates(NamedTuple):
+    """K boxes a frame from one source, before they are merged with the others."""
+
+    boxes: np.ndarray  # [T, K, 4]
+    scores: np.ndarray  # [T, K]
+    valid: np.ndarray  # [T, K]
+
+
+class _Occlusion(NamedTuple):
+    """How each object is hidden by the others."""
+
+    fraction: np.ndarray  # [T, G], the hidden fraction of the object
+    occluder: np.ndarray  # [T, G, 4], the box that hides most of it, or its own box if none does
+
+
+def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetections:
+    """Returns the output of a random, realistic detector.
+
+    It misses occluded objects, or gives them low scores and poor boxes. It also reports duplicates and false positives.
+    """
+    occlusion = _occlusion(truth)
+    logits = _draw_logits(truth, occlusion.fraction, rng)
+    error_scale = _draw_error_scale(logits, occlusion.fraction, rng)
+    boxes = _pull_towards_occluders(truth, occlusion, rng)
+    max_score = rng.uniform(0.9, 1)
+    min_logit = rng.uniform(-3, 0.5)  # the detector's own threshold
+    true_positives = _Candidates(
+        boxes=boxes + error_scale * _draw_box_errors(truth, rng),
+        scores=max_score * expit(logits),
+        valid=truth.present & (logits > min_logit),
     )
 
-
-def interrupt(
-    stage: Stage, sightings: Sightings, identities: np.ndarray, every: float, rng: np.random.Generator
-) -> Sightings:
-    """Hide each object about once in `every` seconds, for up to a few seconds, as a pillar would."""
-    count, span = stage.present.shape[1], stage.times[-1]
-    gaps = rng.poisson(count * span / every)
-    hidden = np.zeros((len(stage.times), count + 1), bool)
-    for who, start in zip(rng.integers(count, size=gaps), rng.uniform(0, span, gaps), strict=True):
-        hidden[(stage.times >= start) & (stage.times < start + 4 * rng.random() ** 2), who] = True
-    return dataclasses.replace(sightings, valid=sightings.valid & ~np.take_along_axis(hidden, identities, axis=1))
-
-
-def rescore(sightings: Sightings, rng: np.random.Generator) -> Sightings:
-    """The same detections from a detector with another scale of scores, or none; and behind some threshold."""
-    scores, valid, kind = sightings.scores, sightings.valid, rng.random()
-    if scores[valid].min(initial=0) < 0 or scores[valid].max(initial=1) > 1:
-        return sightings
-    valid = valid & (scores >= rng.choice([0, 0.1, 0.25, 0.5], p=[0.4, 0.4, 0.1, 0.1]) * scores.max())
-    if kind < 0.04:
-        scores, valid = np.ones_like(scores), valid & (scores >= 0.4 * scores.max())
-    elif kind < 0.35:
-        warped = expit(log_uniform(rng, 0.5, 2.5) * logit(np.clip(scores, 1e-4, 1 - 1e-4)) + rng.normal())
-        scores = warped * (rng.uniform(0.4, 1) if rng.random() < 0.3 else 1)
-    return dataclasses.replace(sightings, scores=scores.astype(np.float32), valid=valid)
-
-
-def appearance(stage: Stage, sightings: Sightings, size: int, rng: np.random.Generator) -> np.ndarray:
-    """[T, D, size]: features that tell objects apart anywhere from perfectly to hardly at all."""
-    count = stage.present.shape[1]
-    noise = log_uniform(rng, 0.05, 1.5)
-    looks = rng.normal(size=(count, size)) + noise * wander(rng, stage.times, log_uniform(rng, 0.3, 5), count, size)
-    shown = stage.present * (1.05 - _occlusion(stage)[0])
-    shares = pairwise_iou(sightings.boxes, stage.boxes) ** rng.uniform(2, 8) * shown[:, None]
-    mixed = (shares @ looks) / (shares.sum(axis=-1, keepdims=True) + 1e-4)
-    common = rng.uniform(0, 3) * rng.normal(size=size)
-    return (mixed + common + noise * rng.normal(size=mixed.shape)).astype(np.float32)
-
-
-def _occlusion(stage: Stage) -> tuple[np.ndarray, np.ndarray]:
-    """The hidden share of each object, and the box that hides most of it. What stands lower is in front."""
-    bottom = stage.boxes[..., 3]
-    cover = pairwise_ioa(stage.boxes, stage.boxes) * (stage.present[:, None] & (bottom[:, None] > bottom[..., None]))
-    occluder = np.take_along_axis(stage.boxes, cover.argmax(axis=-1)[..., None], axis=1)
-    occluder = np.where(cover.any(axis=-1)[..., None], occluder, stage.boxes)
-    labelled = (stage.visibility < 1).any()
-    return 1 - (stage.visibility if labelled else (1 - cover).prod(axis=-1)), occluder
-
-
-def _errors(stage: Stage, rng: np.random.Generator) -> np.ndarray:
-    """Errors of about one box size for each edge: partly lasting, partly new in each frame, and heavy-tailed."""
-    shape, times = stage.boxes.shape[1:], stage.times
-    fresh = rng.uniform(0.2, 0.85)
-    errors = (1 - fresh**2) ** 0.5 * wander(rng, times, log_uniform(rng, 0.08, 1), *shape)
-    errors += fresh * rng.standard_normal(errors.shape, np.float32) + 0.3 * rng.normal(size=shape)
-    errors *= np.exp(rng.uniform(0.2, 0.8) * (wander(rng, times, 0.3, *shape) - 0.5))
-    return np.clip(errors, -5, 5) * side_lengths(stage.boxes)
-
-
-Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # boxes, scores, valid
-
-
-def _elsewhere(stage: Stage, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Boxes like the objects', some way from where one of them is at some time."""
-    seen = stage.boxes[stage.present] if stage.present.any() else stage.boxes[0]
-    boxes = seen[rng.integers(len(seen), size=shape)]
-    shift = np.tile(rng.normal(size=(*shape, 2)) * [2.5, 0.5], 2) + 0.15 * rng.normal(size=boxes.shape)
-    return boxes + shift * side_lengths(boxes)
-
-
-def _decoys(stage: Stage, floor: float, rng: np.random.Generator) -> Part:
-    """Things in the background that half fool the detector, again and again."""
-    count = rng.poisson(rng.uniform(0, 0.3) * stage.present.sum(axis=1).mean())
-    plain = (
-        rng.uniform(-4, -1.5, count)
-        + wander(rng, stage.times, 0.5, count)
-        + 0.5 * rng.normal(size=(len(stage.times), count))
+    duplicate_logits = _draw_duplicate_logits(truth, logits, occlusion.fraction, rng)
+    duplicates = _Candidates(
+        boxes=boxes + rng.uniform(0.1, 0.25) * _draw_box_errors(truth, rng),
+        scores=expit(duplicate_logits),
+        valid=truth.present & (duplicate_logits > min_logit),
     )
-    boxes = _elsewhere(stage, (1, count), rng)
-    return boxes + 0.05 * rng.normal(size=(*plain.shape, 4)) * side_lengths(boxes), expit(plain), plain > floor
+    static = _static_false_positives(truth, min_logit, rng)
+    transient = _transient_false_positives(truth, rng)
+    detections = _merge(true_positives, duplicates, static, transient).top_k(2 * truth.object_count + 8)
+    return _fast_nms(detections, iou_threshold=rng.uniform(0.45, 0.85))
 
 
-def _false_alarms(stage: Stage, rng: np.random.Generator) -> Part:
-    """Boxes that last one frame, at any score."""
-    shape = len(stage.times), 2
+def simulate_clean_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetections:
+    """Returns the ground truth's boxes with little or no noise and constant scores, and a few false positives."""
+    max_occlusion = rng.choice([1, 0.7])
+    detected = truth.present & (_occlusion(truth).fraction <= max_occlusion)
+    scores = np.full(truth.present.shape, rng.uniform(0.4, 1))
+    if rng.random() < 0.5:
+        scores *= rng.uniform(0.6, 1, truth.object_count)
+    jitter = rng.choice([0, 0.01]) * rng.normal(size=truth.boxes.shape) * side_lengths(truth.boxes)
+    true_positives = _Candidates(truth.boxes + jitter, scores, detected)
+    return _merge(true_positives, _transient_false_positives(truth, rng))
+
+
+def simulate_features(
+    truth: GroundTruth, detections: ClipDetections, feature_size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Returns [T, D, F] re-ID features, which tell the objects apart anywhere from perfectly to hardly at all.
+
+    Each object has an embedding that drifts slowly. A detection's feature mixes those of the objects in its box.
+    """
+    noise_scale = log_uniform(rng, 0.05, 1.5)
+    embeddings = rng.normal(size=(truth.object_count, feature_size))
+    drift = smooth_noise(rng, truth.times, log_uniform(rng, 0.3, 5), truth.object_count, feature_size)
+    embeddings = embeddings + noise_scale * drift
+
+    visibility = truth.present * (1.05 - _occlusion(truth).fraction)  # even a hidden object has a little weight
+    sharpness = rng.uniform(2, 8)
+    weights = pairwise_iou(detections.boxes, truth.boxes) ** sharpness * visibility[:, None]  # [T, D, G]
+    features = (weights @ embeddings) / (weights.sum(axis=-1, keepdims=True) + 1e-4)
+    common_offset = rng.uniform(0, 3) * rng.normal(size=feature_size)  # makes all cosine similarities high
+    return (features + common_offset + noise_scale * rng.normal(size=features.shape)).astype(np.float32)
+
+
+def _occlusion(truth: GroundTruth) -> _Occlusion:
+    """Works out the occlusions from the boxes, but takes the hidden fractions from the labels if they have any."""
+    bottom = truth.boxes[..., 3]
+    is_in_front = truth.present[:, None] & (bottom[:, None] > bottom[..., None])  # lower in the image is nearer
+    coverage = pairwise_ioa(truth.boxes, truth.boxes) * is_in_front  # [T, G, G]
+    occluder = np.take_along_axis(truth.boxes, coverage.argmax(axis=-1)[..., None], axis=1)
+    occluder = np.where(coverage.any(axis=-1)[..., None], occluder, truth.boxes)
+    has_visibility_labels = (truth.visibility < 1).any()
+    visibility = truth.visibility if has_visibility_labels else (1 - coverage).prod(axis=-1)
+    return _Occlusion(1 - visibility, occluder)
+
+
+def _draw_logits(truth: GroundTruth, occluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Returns [T, G], the logit of each object's score. It is lower for small objects and for occluded ones."""
+    log_heights = np.log(side_lengths(truth.boxes)[..., 1])
+    median_log_height = np.median(log_heights[truth.present] if truth.present.any() else log_heights)
+    log_shortfall = np.minimum(log_heights - median_log_height, 0)
+
+    noise = rng.uniform(0.3, 1.3) * smooth_noise(rng, truth.times, log_uniform(rng, 0.1, 2), truth.object_count)
+    frame_noise = rng.uniform(0.1, 0.7) * rng.normal(size=truth.present.shape)
+    object_bias = rng.uniform(0, 1) * rng.normal(size=truth.object_count)
+    noise += frame_noise + object_bias
+
+    base_logit = rng.uniform(2.5, 5)
+    size_term = rng.uniform(0, 3) * log_shortfall
+    occlusion_penalty = log_uniform(rng, 2.5, 12) * occluded ** rng.uniform(1.3, 4)
+    return base_logit + size_term + noise - occlusion_penalty
+
+
+def _draw_duplicate_logits(
+    truth: GroundTruth, logits: np.ndarray, occluded: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Returns [T, G], the logit of a second box on each object. It is highest where the object is half occluded."""
+    base_logit = rng.uniform(-7, -3)
+    noise = 1.5 * smooth_noise(rng, truth.times, log_uniform(rng, 0.05, 0.5), truth.object_count)
+    duplicate_logits = base_logit + noise + 6 * occluded * (1 - occluded) + occluded
+    return np.minimum(duplicate_logits, logits + 0.3)
+
+
+def _draw_error_scale(logits: np.ndarray, occluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Returns [T, G, 4], the scale of each edge's error. It grows with occlusion, and as the score falls."""
+    horizontal_scale = log_uniform(rng, 0.01, 0.075)
+    vertical_factor = rng.uniform(0.3, 0.7)
+    edge_scales = horizontal_scale * np.tile([1, vertical_factor], 2)
+    uncertainty = expit(1 - logits)
+    growth = 1 + rng.uniform(0, 1.5) * occluded + rng.uniform(0.3, 2) * uncertainty
+    return np.minimum(edge_scales * growth[..., None], _MAX_BOX_ERROR)
+
+
+def _pull_towards_occluders(truth: GroundTruth, occlusion: _Occlusion, rng: np.random.Generator) -> np.ndarray:
+    """Returns the [T, G, 4] boxes, each moved part of the way to the box that hides it."""
+    strength = rng.uniform(0, 0.5)
+    noise = 0.3 * smooth_noise(rng, truth.times, 0.3, truth.object_count)
+    pull = strength * np.clip(occlusion.fraction + noise, 0, 1) * occlusion.fraction
+    max_offsets = _MAX_PULL * side_lengths(truth.boxes).astype(np.float64)
+    offsets = np.clip(occlusion.occluder - truth.boxes, -max_offsets, max_offsets)
+    return truth.boxes + pull[..., None] * offsets
+
+
+def _draw_box_errors(truth: GroundTruth, rng: np.random.Generator) -> np.ndarray:
+    """Returns [T, G, 4] heavy-tailed errors of about one box size, which partly persist from frame to frame."""
+    shape = truth.object_count, 4
+    white_weight = rng.uniform(0.2, 0.85)
+    smooth_weight = (1 - white_weight**2) ** 0.5
+    errors = smooth_weight * smooth_noise(rng, truth.times, log_uniform(rng, 0.08, 1), *shape)
+    white_noise = white_weight * rng.standard_normal(errors.shape, np.float32)
+    object_bias = 0.3 * rng.normal(size=shape)
+    errors += white_noise + object_bias
+    tail_weight = rng.uniform(0.2, 0.8)
+    errors *= np.exp(tail_weight * (smooth_noise(rng, truth.times, 0.3, *shape) - 0.5))
+    return np.clip(errors, -5, 5) * side_lengths(truth.boxes)
+
+
+def _static_false_positives(truth: GroundTruth, min_logit: float, rng: np.random.Generator) -> _Candidates:
+    """Returns boxes on things in the background, which are detected again and again with low scores."""
+    objects_per_frame = truth.present.sum(axis=1).mean()
+    count = rng.poisson(rng.uniform(0, 0.3) * objects_per_frame)
+    base_logits = rng.uniform(-4, -1.5, count)
+    slow_noise = smooth_noise(rng, truth.times, 0.5, count)
+    frame_noise = 0.5 * rng.normal(size=(truth.frame_count, count))
+    logits = base_logits + slow_noise + frame_noise
+    boxes = _draw_background_boxes(truth, (1, count), rng)
+    jitter = 0.05 * rng.normal(size=(*logits.shape, 4)) * side_lengths(boxes)
+    return _Candidates(boxes + jitter, expit(logits), logits > min_logit)
+
+
+def _transient_false_positives(truth: GroundTruth, rng: np.random.Generator) -> _Candidates:
+    """Returns boxes that last for one frame, and may have any score."""
+    shape = truth.frame_count, _FALSE_POSITIVES_PER_FRAME
     scores = expit(rng.uniform(-2, 1) + 1.5 * rng.normal(size=shape))
-    return _elsewhere(stage, shape, rng), scores, rng.random(shape) < log_uniform(rng, 0.002, 0.2)
+    boxes = _draw_background_boxes(truth, shape, rng)
+    valid = rng.random(shape) < log_uniform(rng, 0.002, 0.2)
+    return _Candidates(boxes, scores, valid)
 
 
-def _join(parts: list[Part]) -> Sightings:
-    boxes, scores, valid = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
-    return Sightings(
-        boxes.astype(np.float32), scores.astype(np.float32), valid, np.zeros((*valid.shape, 0), np.float32)
+def _draw_background_boxes(truth: GroundTruth, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Returns [*shape, 4] boxes of the objects' sizes, each some way to the side of where an object has been."""
+    templates = truth.typical_boxes()
+    boxes = templates[rng.integers(len(templates), size=shape)]
+    shift = np.tile(rng.normal(size=(*shape, 2)) * [2.5, 0.5], 2)
+    distortion = 0.15 * rng.normal(size=boxes.shape)
+    return boxes + (shift + distortion) * side_lengths(boxes)
+
+
+def _merge(*parts: _Candidates) -> ClipDetections:
+    valid = np.concatenate([part.valid for part in parts], axis=1)
+    return ClipDetections(
+        boxes=np.concatenate([part.boxes for part in parts], axis=1).astype(np.float32),
+        scores=np.concatenate([part.scores for part in parts], axis=1).astype(np.float32),
+        valid=valid,
+        features=np.zeros((*valid.shape, 0), np.float32),
     )
 
 
-def _suppress(sightings: Sightings, threshold: float) -> Sightings:
-    """Non-maximum suppression, on rows that are sorted by score."""
-    clash = np.tril(pairwise_iou(sightings.boxes, sightings.boxes) > threshold, -1) & sightings.valid[:, None]
-    return dataclasses.replace(sightings, valid=sightings.valid & ~clash.any(axis=-1))
+def _fast_nms(detections: ClipDetections, iou_threshold: float) -> ClipDetections:
+    """Runs NMS on all frames at once. The detections must be sorted by falling score.
+
+    Unlike in the greedy `memot_jax.core.geometry.nms`, a box that is suppressed still suppresses others.
+    """
+    overlaps = pairwise_iou(detections.boxes, detections.boxes) > iou_threshold
+    overlaps_better_box = np.tril(overlaps, -1) & detections.valid[:, None]
+    return dataclasses.replace(detections, valid=detections.valid & ~overlaps_better_box.any(axis=-1))

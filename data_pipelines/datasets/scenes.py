@@ -1,83 +1,29 @@
-"""Synthetic scenes: coloured shapes that cross, pass behind pillars, come in and leave."""
+"""Synthetic scenes, in which coloured shapes cross each other, pass behind a pillar, enter and leave."""
 
 import colorsys
 import dataclasses
+from typing import Self
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from data_pipelines.datasets.footage import LabelledFrame
+from data_pipelines.datasets.videos import LabelledFrame
 
 FRAMES = 60
-WIDTH, HEIGHT = 128, 96  # in scene units; a picture has `zoom` pixels to the unit
-MOST_OBJECTS = 7
-NARROWEST_PILLAR, WIDEST_PILLAR = 23.0, 28.0
+WIDTH, HEIGHT = 128, 96  # in scene units, like all lengths here; an image has `zoom` pixels per unit
+MAX_OBJECTS = 7
+NARROWEST_PILLAR = 23.0  # just wider than the largest object, which it can therefore hide completely
+WIDEST_PILLAR = 28.0
 
+_OBJECT_SIDES = (14, 22)  # the shortest and the longest
+_STAYING_OBJECTS = 4  # that never leave the image
+_HUES = 8  # evenly spaced, so that different colours are easy to tell apart
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-_OUTLINES = (  # each fills the square from -0.5 to 0.5
+_SHAPES = (  # an ellipse, a rectangle and a trapezium, as polygons that reach from -0.5 to 0.5
     np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1) / 2,
     np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2,
     np.array([[-0.4, -1], [0.4, -1], [1, 1], [-1, 1]]) / 2,
 )
-_HUES = 8
-
-
-@dataclasses.dataclass(frozen=True)
-class Scene:
-    """Objects in front of a background and behind pillars. Later objects cover earlier ones."""
-
-    centres: np.ndarray  # [FRAMES, K, 2]
-    sizes: np.ndarray  # [K, 2]
-    outlines: np.ndarray  # [K], indices into _OUTLINES
-    pillars: np.ndarray  # [P, 2]: left and right edges
-    palette: bytes  # RGB of the background, the K objects and the pillars
-
-    @classmethod
-    def random(cls, rng: np.random.Generator, widest_pillar: float = WIDEST_PILLAR) -> "Scene":
-        """Four objects that stay, two of them identical, and one to three that pass through."""
-        count = int(rng.integers(5, MOST_OBJECTS + 1))
-        sizes = rng.uniform(14, 22, (count, 2))
-        outlines = rng.integers(len(_OUTLINES), size=count)
-        hues = (rng.permutation(_HUES)[:count] + rng.random()) / _HUES
-        sizes[1], outlines[1], hues[1] = sizes[0], outlines[0], hues[0]
-        paths = [_path(size, stays=k < 4, rng=rng) for k, size in enumerate(sizes)]
-
-        left = rng.uniform(0.25 * WIDTH, 0.75 * WIDTH - widest_pillar + 2)
-        background, pillar = rng.uniform(20, 60, 3), rng.uniform(120, 170) + rng.uniform(-8, 8, 3)
-        colours = [255 * np.array(colorsys.hsv_to_rgb(hue, 0.8, 0.95)) for hue in hues]
-        palette = np.array([background, *colours, pillar], np.uint8).tobytes()
-        pillars = np.array([[left, left + rng.uniform(NARROWEST_PILLAR, widest_pillar)]])
-        return cls(np.stack(paths, axis=1), sizes, outlines, pillars, palette)
-
-    def frame(self, index: int, zoom: int) -> LabelledFrame:
-        """The picture, and every object's whole box with the share of the object that shows."""
-        count = len(self.sizes)
-        centres, sizes = self.centres[index] * zoom, self.sizes * zoom
-        picture = Image.new("P", (WIDTH * zoom, HEIGHT * zoom))
-        draw = ImageDraw.Draw(picture)
-        areas = np.empty(count)
-        for k in range(count):
-            outline = _OUTLINES[self.outlines[k]]
-            # Pillow fills its outline's pixels too, which adds half a pixel all round.
-            draw.polygon((centres[k] + outline * (sizes[k] - 1)).ravel().tolist(), fill=k + 1)
-            areas[k] = _OUTLINE_AREAS[self.outlines[k]] * sizes[k, 0] * sizes[k, 1]
-        for left, right in self.pillars * zoom:
-            draw.rectangle((left, 0, right, picture.height), fill=count + 1)
-        visibility = np.minimum(picture.histogram()[1 : count + 1] / areas, 1)
-        picture.putpalette(self.palette)
-        boxes = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
-        return LabelledFrame(picture.convert("RGB"), boxes, np.arange(count), np.zeros(count, int), visibility)
-
-
-def _path(size: np.ndarray, stays: bool, rng: np.random.Generator) -> np.ndarray:
-    """A gently waving line. It bounces off the top and bottom and, for an object that stays, the sides."""
-    time = np.arange(FRAMES)[:, None] - rng.uniform(0, FRAMES)
-    velocity = np.array([rng.choice([-1, 1]) * rng.uniform(1.5, 3), rng.uniform(-1.2, 1.2)])
-    wave = rng.uniform(0, 3, 2) * np.sin(time * rng.uniform(0.1, 0.25, 2))
-    room = (WIDTH, HEIGHT) - size
-    free = rng.uniform(0, room) + velocity * time + wave
-    bounced = room - np.abs(free % (2 * room) - room)
-    return np.where([stays, True], bounced, free) + size / 2
 
 
 def _polygon_area(points: np.ndarray) -> float:
@@ -85,4 +31,84 @@ def _polygon_area(points: np.ndarray) -> float:
     return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
 
 
-_OUTLINE_AREAS = [_polygon_area(outline) for outline in _OUTLINES]
+_SHAPE_AREAS = np.array([_polygon_area(shape) for shape in _SHAPES])
+
+
+@dataclasses.dataclass(frozen=True)
+class SyntheticScene:
+    """K objects that move in front of a plain background and behind a pillar. Later objects cover earlier ones.
+
+    Attributes:
+        centres: [FRAMES, K, 2] as (x, y).
+        sizes: [K, 2] as (width, height).
+        shapes: [K] indices into `_SHAPES`.
+        pillar: the x of its left and right edges.
+        palette: the RGB bytes of the background, the K objects and the pillar.
+    """
+
+    centres: np.ndarray
+    sizes: np.ndarray
+    shapes: np.ndarray
+    pillar: tuple[float, float]
+    palette: bytes
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, widest_pillar: float = WIDEST_PILLAR) -> Self:
+        """Draws four objects that stay in the image, and one to three that pass through it."""
+        count = int(rng.integers(_STAYING_OBJECTS + 1, MAX_OBJECTS + 1))
+        sizes = rng.uniform(*_OBJECT_SIDES, (count, 2))
+        shapes = rng.integers(len(_SHAPES), size=count)
+        hues = (rng.permutation(_HUES)[:count] + rng.random()) / _HUES
+        for attribute in sizes, shapes, hues:
+            attribute[1] = attribute[0]  # the first two look the same, so only their motion tells them apart
+        paths = [_draw_path(size, stays=index < _STAYING_OBJECTS, rng=rng) for index, size in enumerate(sizes)]
+
+        pillar_left = rng.uniform(0.25 * WIDTH, 0.75 * WIDTH - widest_pillar + 2)
+        background_colour = rng.uniform(20, 60, 3)
+        pillar_colour = rng.uniform(120, 170) + rng.uniform(-8, 8, 3)
+        object_colours = [255 * np.array(colorsys.hsv_to_rgb(hue, 0.8, 0.95)) for hue in hues]
+        pillar_width = rng.uniform(NARROWEST_PILLAR, widest_pillar)
+        return cls(
+            centres=np.stack(paths, axis=1),
+            sizes=sizes,
+            shapes=shapes,
+            pillar=(pillar_left, pillar_left + pillar_width),
+            palette=np.array([background_colour, *object_colours, pillar_colour], np.uint8).tobytes(),
+        )
+
+    def frame(self, index: int, zoom: int) -> LabelledFrame:
+        """Renders a frame with `zoom` pixels per unit. Every object is labelled with its full box, even if hidden."""
+        count = len(self.sizes)
+        centres = self.centres[index] * zoom
+        sizes = self.sizes * zoom
+        image = Image.new("P", (WIDTH * zoom, HEIGHT * zoom))  # each pixel is an index into the palette
+        draw = ImageDraw.Draw(image)
+        for colour, (centre, size, shape) in enumerate(zip(centres, sizes, self.shapes, strict=True), 1):
+            # Pillow fills the pixels of the outline too, which adds half a pixel on every side.
+            points = centre + _SHAPES[shape] * (size - 1)
+            draw.polygon(points.ravel().tolist(), fill=colour)
+        left, right = self.pillar
+        draw.rectangle((left * zoom, 0, right * zoom, image.height), fill=count + 1)
+
+        widths, heights = sizes.T
+        visible_areas = np.array(image.histogram()[1 : count + 1])
+        full_areas = _SHAPE_AREAS[self.shapes] * widths * heights
+        image.putpalette(self.palette)
+        return LabelledFrame(
+            image=image.convert("RGB"),
+            boxes=np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1),
+            ids=np.arange(count),
+            classes=np.zeros(count, int),
+            visibility=np.minimum(visible_areas / full_areas, 1),
+        )
+
+
+def _draw_path(size: np.ndarray, stays: bool, rng: np.random.Generator) -> np.ndarray:
+    """Returns [FRAMES, 2] centres on a wavy line. It bounces off the top and bottom, and off the sides if `stays`."""
+    time = np.arange(FRAMES)[:, None] - rng.uniform(0, FRAMES)
+    velocity = np.array([rng.choice([-1, 1]) * rng.uniform(1.5, 3), rng.uniform(-1.2, 1.2)])
+    wave = rng.uniform(0, 3, 2) * np.sin(time * rng.uniform(0.1, 0.25, 2))
+    max_corner = (WIDTH, HEIGHT) - size
+    corners = rng.uniform(0, max_corner) + velocity * time + wave
+    bounced_corners = max_corner - np.abs(corners % (2 * max_corner) - max_corner)
+    return np.where([stays, True], bounced_corners, corners) + size / 2

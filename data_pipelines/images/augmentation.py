@@ -1,91 +1,144 @@
-"""Flip, crop and resize, the same for every frame of a clip."""
+"""Cropping, flipping and resizing a clip's images and labels. Image sizes here are (width, height), as in Pillow."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from data_pipelines.datasets.footage import FrameOnDisk, LabelledFrame
+from data_pipelines.batching import Example
+from data_pipelines.datasets.videos import FrameOnDisk, LabelledFrame
 from data_pipelines.images.config import DataConfig
 from memot_jax.io.canvas import Window, fit
 
-_SMALLEST_SHARE = 0.25  # an object is out of view when the crop keeps less than this of what the frame showed
-_STILL_CROP = 0.9  # the largest crop of a still, which needs room to drift
-_DRIFT = 0.04  # the fastest that a still's crop drifts, in its own sizes a frame
+_MIN_KEPT_FRACTION = 0.25  # an object is no target if the crop keeps less than this of its part inside the image
+_MAX_STILL_CROP = 0.9  # of each side of a still image, which leaves the crop room to drift
+_MAX_DRIFT = 0.04  # of a still image's crop, in crop sizes a frame
 
 
-@dataclasses.dataclass(frozen=True)
-class View:
-    """A camera on a clip: a window for each frame, all of one size, and whether it is mirrored."""
+class View(NamedTuple):
+    """The augmentation of one frame."""
 
-    windows: list[Window]
-    flip: bool
+    window: Window  # the crop, as (x1, y1, x2, y2) in pixels
+    flip: bool  # whether the crop is mirrored left to right
 
 
-def random_view(size: tuple[int, int], frames: int, still: bool, config: DataConfig, rng: np.random.Generator) -> View:
-    """A view of a (width, height) picture. A video's window stays put; a still's drifts, to make it move."""
-    if still:
-        share = rng.uniform(min(config.min_crop, _STILL_CROP), _STILL_CROP)
+def random_views(
+    size: tuple[int, int], frame_count: int, is_still: bool, config: DataConfig, rng: np.random.Generator
+) -> list[View]:
+    """Draws a view for each frame of a clip. They all have the same flip and the same crop size.
+
+    A video's crop stays in place. A still image's crop drifts, which makes its objects move.
+    """
+    if is_still:
+        fraction = rng.uniform(min(config.min_crop, _MAX_STILL_CROP), _MAX_STILL_CROP)
     else:
-        share = rng.uniform(config.min_crop, 1) if rng.random() < 0.5 else 1.0
-    extent = share * np.array(size)
-    room = size - extent
-    first = last = rng.uniform(0, room)
-    if still:
-        last = np.clip(first + rng.uniform(-1, 1, 2) * _DRIFT * extent * (frames - 1), 0, room)
-    corners = np.linspace(first, last, frames)
-    windows = np.concatenate([corners, np.minimum(corners + extent, size)], axis=1)
-    return View([tuple(window) for window in windows.tolist()], config.flip and rng.random() < 0.5)
+        fraction = rng.uniform(config.min_crop, 1) if rng.random() < 0.5 else 1.0
+    crop_size = fraction * np.array(size)
+    max_corner = size - crop_size
+    first_corner = rng.uniform(0, max_corner)
+    last_corner = first_corner
+    if is_still:
+        drift = rng.uniform(-1, 1, 2) * _MAX_DRIFT * crop_size * (frame_count - 1)
+        last_corner = np.clip(first_corner + drift, 0, max_corner)
+    flip = config.flip and rng.random() < 0.5
+    corners = np.linspace(first_corner, last_corner, frame_count)
+    return [View(_window(corner, crop_size, size), flip) for corner in corners]
 
 
-def fixed_view(size: tuple[int, int], number: int, config: DataConfig, seed: int) -> tuple[Window, bool]:
-    """One of a video's numbered views: its window, and whether it is mirrored. The first show the whole picture."""
-    rng, whole = np.random.default_rng([seed, number]), number < 1 + config.flip
-    extent = np.array(size) * (1.0 if whole else rng.uniform(config.min_crop, 1))
-    x1, y1 = rng.uniform(0, size - extent).tolist()
-    x2, y2 = np.minimum(extent + np.array([x1, y1]), size).tolist()
-    return (x1, y1, x2, y2), config.flip and number % 2 == 1
+def numbered_view(size: tuple[int, int], number: int, config: DataConfig, seed: int) -> View:
+    """Returns a view that depends only on the arguments, so that a detector's outputs on it can be cached.
+
+    View 0 is the plain image. With `config.flip`, view 1 is the mirrored image and every odd view is mirrored. All
+    later views are random crops.
+    """
+    rng = np.random.default_rng([seed, number])
+    uncropped_views = 2 if config.flip else 1
+    fraction = 1.0 if number < uncropped_views else rng.uniform(config.min_crop, 1)
+    crop_size = fraction * np.array(size)
+    corner = rng.uniform(0, size - crop_size)
+    return View(_window(corner, crop_size, size), flip=config.flip and number % 2 == 1)
 
 
-def apply_view(
-    frames: list[LabelledFrame], view: View, canvas: tuple[int, int], rows: int, config: DataConfig
-) -> dict[str, np.ndarray]:
-    """A clip of pictures, as the models take it."""
-    fitted = [fit(frame.image, canvas, window, view.flip) for frame, window in zip(frames, view.windows, strict=True)]
-    labels = labels_in_view(frames, frames[0].image.size, view, rows, config)
-    return {"images": np.stack([image for image, _ in fitted]), "size": fitted[-1][1], **labels}
+def augment_clip(
+    frames: Sequence[LabelledFrame], views: Sequence[View], canvas: tuple[int, int], rows: int, config: DataConfig
+) -> Example:
+    """Returns a training clip of T images, each seen through its view.
+
+    Args:
+        frames: the labelled images, which all have one size.
+        views: a view for each.
+        canvas: the model's input size, as (height, width).
+        rows: the number of objects that each frame's labels are padded to.
+        config: which labels to keep.
+
+    Returns:
+        `images`, as uint8 [T, H, W, 3]; `size`, the (height, width) that they take up in the canvas; and the arrays of
+        `augment_labels`.
+    """
+    fitted = (fit(frame.image, canvas, view.window, view.flip) for frame, view in zip(frames, views, strict=True))
+    images, sizes = zip(*fitted, strict=True)
+    labels = augment_labels(frames, views, frames[0].image.size, rows, config)
+    return {"images": np.stack(images), "size": sizes[-1], **labels}
 
 
-def labels_in_view(
-    frames: Sequence[LabelledFrame | FrameOnDisk], size: tuple[int, int], view: View, rows: int, config: DataConfig
-) -> dict[str, np.ndarray]:
-    """The labels of some (width, height) pictures, padded to `rows` with an id of -1."""
+def augment_labels(
+    frames: Sequence[LabelledFrame | FrameOnDisk],
+    views: Sequence[View],
+    size: tuple[int, int],
+    rows: int,
+    config: DataConfig,
+) -> Example:
+    """Returns the labels of the objects that are visible in each frame's view.
+
+    Args:
+        frames: T labelled images.
+        views: a view for each.
+        size: the images' size.
+        rows: the number of objects that each frame's labels are padded to.
+        config: which labels to keep.
+
+    Returns:
+        `boxes` [T, rows, 4], as (cx, cy, w, h) normalized to the view; `ids` [T, rows], which are -1 for padding; and
+        `classes` [T, rows].
+    """
     boxes = np.zeros((len(frames), rows, 4), np.float32)
     ids = np.full((len(frames), rows), -1, np.int32)
     classes = np.zeros((len(frames), rows), np.int32)
-    for t, (frame, window) in enumerate(zip(frames, view.windows, strict=True)):
-        shown = _area(_cut(frame.boxes, window))
-        keep = shown > _SMALLEST_SHARE * _area(_cut(frame.boxes, (0, 0, *size)))
-        keep &= frame.visibility >= config.min_visibility
-        count = keep.sum()
-        kept = _cut(frame.boxes[keep], window) if config.clip_boxes else frame.boxes[keep]
-        boxes[t, :count] = _relative(kept, window, view.flip)
-        ids[t, :count], classes[t, :count] = frame.ids[keep], frame.classes[keep]
+    for index, (frame, view) in enumerate(zip(frames, views, strict=True)):
+        boxes_in_view = _clip_boxes(frame.boxes, view.window)
+        boxes_in_image = _clip_boxes(frame.boxes, (0, 0, *size))
+        kept = _areas(boxes_in_view) > _MIN_KEPT_FRACTION * _areas(boxes_in_image)
+        kept &= frame.visibility >= config.min_visibility
+        count = kept.sum()
+        targets = boxes_in_view if config.clip_boxes else frame.boxes
+        boxes[index, :count] = _normalize(targets[kept], view)
+        ids[index, :count] = frame.ids[kept]
+        classes[index, :count] = frame.classes[kept]
     return {"boxes": boxes, "ids": ids, "classes": classes}
 
 
-def _cut(boxes: np.ndarray, window: Window) -> np.ndarray:
-    return np.clip(boxes, window[:2] * 2, window[2:] * 2)
+def _window(corner: np.ndarray, crop_size: np.ndarray, image_size: tuple[int, int]) -> Window:
+    x1, y1 = corner.tolist()
+    x2, y2 = np.minimum(corner + crop_size, image_size).tolist()  # rounding could put it just outside the image
+    return x1, y1, x2, y2
 
 
-def _area(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+def _clip_boxes(boxes: np.ndarray, window: Window) -> np.ndarray:
+    x1, y1, x2, y2 = window
+    return np.clip(boxes, (x1, y1, x1, y1), (x2, y2, x2, y2))
 
 
-def _relative(boxes: np.ndarray, window: Window, flip: bool) -> np.ndarray:
-    """Corners in pixels as (cx, cy, w, h) in shares of the window."""
-    origin, extent = np.array(window[:2]), np.subtract(window[2:], window[:2])
-    centre = ((boxes[:, :2] + boxes[:, 2:]) / 2 - origin) / extent
-    if flip:
-        centre[:, 0] = 1 - centre[:, 0]
-    return np.concatenate([centre, (boxes[:, 2:] - boxes[:, :2]) / extent], axis=1)
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    x1, y1, x2, y2 = boxes.T
+    return (x2 - x1) * (y2 - y1)
+
+
+def _normalize(boxes: np.ndarray, view: View) -> np.ndarray:
+    """Converts (x1, y1, x2, y2) in the image's pixels to (cx, cy, w, h) normalized to the view."""
+    x1, y1, x2, y2 = view.window
+    view_size = np.array([x2 - x1, y2 - y1])
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 - np.array([x1, y1])) / view_size
+    if view.flip:
+        centres[:, 0] = 1 - centres[:, 0]
+    sizes = (boxes[:, 2:] - boxes[:, :2]) / view_size
+    return np.concatenate([centres, sizes], axis=1)

@@ -1,87 +1,109 @@
-"""Clip sampling."""
+"""Sampling MeMOT's training clips from labelled videos."""
 
 import abc
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import grain
 import numpy as np
 
-from data_pipelines.batching import Batching
-from data_pipelines.datasets.footage import Footage, Videos
-from data_pipelines.images.augmentation import apply_view, random_view
+from data_pipelines.batching import Batching, Example, example_rng
+from data_pipelines.datasets.videos import ImageSource, VideoSource
+from data_pipelines.images.augmentation import augment_clip, random_views
 from data_pipelines.images.config import DataConfig
 
-Clip = dict[str, np.ndarray]
+
+@dataclasses.dataclass(frozen=True)
+class ClipLocation[Source: VideoSource]:
+    """Where a clip is cut from: a data set, a video in it, and the indices of frames in that video."""
+
+    source: Source
+    video: int
+    frames: list[int]
 
 
-class Sampler[V: Videos](abc.ABC):
-    """One clip for every frame of some data sets, so that each set is drawn in proportion to its size."""
+class ClipSampler[Source: VideoSource](abc.ABC):
+    """Draws one clip an epoch for every frame of some data sets, so that each set counts in proportion to its size."""
 
-    def __init__(self, sources: Sequence[V], config: DataConfig) -> None:
-        self._videos = [(source, video, n) for source in sources for video, n in enumerate(source.lengths)]
-        self._starts = np.cumsum([0] + [n for _, _, n in self._videos])
-        self._rows = max(1, *(source.most_objects for source in sources))
+    def __init__(self, sources: Sequence[Source], config: DataConfig) -> None:
         self._config = config
+        self._videos = [(source, video) for source in sources for video in range(len(source.lengths))]
+        lengths = [length for source in sources for length in source.lengths]
+        self._first_frames = np.cumsum([0, *lengths])
+        self._label_rows = max(1, *(source.max_objects for source in sources))
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        """Returns the number of frames in all the data sets."""
+        return int(self._first_frames[-1])
 
     @abc.abstractmethod
-    def clip(self, index: int, length: int, rng: np.random.Generator) -> Clip:
-        """The augmented clip that belongs to frame `index`."""
+    def clip(self, anchor: int, length: int, rng: np.random.Generator) -> Example:
+        """Draws an augmented clip of `length` frames near frame `anchor`, which counts through all the data sets."""
 
     def batches(
         self, steps: range, batching: Batching, length_at: Callable[[int], int], seed: int
     ) -> grain.IterDataset:
-        """This host's share of these steps' batches."""
-        order = self._order(seed)
+        """Returns this host's shard of each step's batch. `length_at` gives a step's clip length."""
+        anchors = self._shuffled_anchors(seed)
 
-        def load(place: int) -> Clip:
-            return self.clip(order[place], length_at(place // batching.size), np.random.default_rng([seed, place]))
+        def clip_at(position: int) -> Example:
+            step = position // batching.size
+            return self.clip(anchors[position], length_at(step), example_rng(seed, position))
 
-        return batching.load(steps, load, self._config.threads, self._config.workers)
+        return batching.load(steps, clip_at, self._config.threads, self._config.workers)
 
-    def name(self, place: int, length: int, seed: int) -> str:
-        """The first and last frames of the clip that has this place in the run."""
-        source, video, numbers = self._frames(self._order(seed)[place], length, np.random.default_rng([seed, place]))
-        return " to ".join(source.name(video, number) for number in sorted({numbers[0], numbers[-1]}))
+    def clip_name(self, position: int, length: int, seed: int) -> str:
+        """Returns the names of the first and last frames of the clip that has this position in the run."""
+        anchor = self._shuffled_anchors(seed)[position]
+        location = self._locate(anchor, length, example_rng(seed, position))
+        ends = sorted({location.frames[0], location.frames[-1]})
+        return " to ".join(location.source.frame_name(location.video, index) for index in ends)
 
-    def _order(self, seed: int) -> Any:
+    def _shuffled_anchors(self, seed: int) -> Any:
+        """Returns an endless sequence that has every frame once in each epoch."""
         return grain.MapDataset.range(len(self)).shuffle(seed).repeat()
 
-    def _frames(self, index: int, length: int, rng: np.random.Generator) -> tuple[V, int, list[int]]:
-        which = int(np.searchsorted(self._starts, index, side="right")) - 1
-        source, video, count = self._videos[which]
-        return (
-            source,
-            video,
-            sample_frames(index - int(self._starts[which]), count, length, self._config.max_interval, rng),
-        )
+    def _locate(self, anchor: int, length: int, rng: np.random.Generator) -> ClipLocation[Source]:
+        """Draws a clip's frames. `clip` must call this before any other draw, for `clip_name` to agree with it."""
+        index = int(np.searchsorted(self._first_frames, anchor, side="right")) - 1
+        source, video = self._videos[index]
+        anchor_in_video = anchor - int(self._first_frames[index])
+        frames = sample_frames(anchor_in_video, source.lengths[video], length, self._config.max_interval, rng)
+        return ClipLocation(source, video, frames)
 
 
-class Clips(Sampler[Footage]):
-    """Clips of pictures, each through a view of its own."""
+class ImageClips(ClipSampler[ImageSource]):
+    """Draws clips of images, each with its own random crop and flip, on a canvas of the given (height, width)."""
 
-    def __init__(self, sources: Sequence[Footage], canvas: tuple[int, int], config: DataConfig) -> None:
+    def __init__(self, sources: Sequence[ImageSource], canvas: tuple[int, int], config: DataConfig) -> None:
         super().__init__(sources, config)
         self._canvas = canvas
 
-    def clip(self, index: int, length: int, rng: np.random.Generator) -> Clip:
-        """The augmented clip that belongs to frame `index`."""
-        source, video, numbers = self._frames(index, length, rng)
-        loaded = {number: source.frame(video, number) for number in set(numbers)}
-        frames = [loaded[number] for number in numbers]
-        view = random_view(frames[0].image.size, length, source.lengths[video] == 1, self._config, rng)
-        return apply_view(frames, view, self._canvas, self._rows, self._config)
+    def clip(self, anchor: int, length: int, rng: np.random.Generator) -> Example:
+        """Draws a clip near frame `anchor`, with the arrays of `augment_clip`."""
+        location = self._locate(anchor, length, rng)
+        decoded = {index: location.source.frame(location.video, index) for index in set(location.frames)}
+        frames = [decoded[index] for index in location.frames]
+        is_still = location.source.lengths[location.video] == 1
+        views = random_views(frames[0].image.size, length, is_still, self._config, rng)
+        return augment_clip(frames, views, self._canvas, self._label_rows, self._config)
 
 
-def sample_frames(anchor: int, count: int, length: int, max_interval: int, rng: np.random.Generator) -> list[int]:
-    """`length` of a video's `count` frames, a random interval apart, placed as `anchor` is in the video.
+def sample_frames(
+    anchor: int, video_length: int, clip_length: int, max_interval: int, rng: np.random.Generator
+) -> list[int]:
+    """Draws the indices of a clip's frames, which are a random interval apart.
 
-    The interval is one that fits. A video shorter than the clip holds its last frame.
+    Args:
+        anchor: a frame's index. The clip starts as far through its possible starts as this is through the video.
+        video_length: the number of frames in the video. One that is shorter than the clip repeats its last frame.
+        clip_length: the number of indices to return.
+        max_interval: the longest interval. It is lowered if the clip would not fit in the video.
+        rng: the source of randomness.
     """
-    widest = int(np.clip((count - 1) // max(length - 1, 1), 1, max_interval))
-    interval = int(rng.integers(1, widest + 1))
-    starts = max(count - interval * (length - 1), 1)
-    return [min(anchor * starts // count + interval * i, count - 1) for i in range(length)]
+    longest_fitting = (video_length - 1) // max(clip_length - 1, 1)
+    interval = int(rng.integers(1, np.clip(longest_fitting, 1, max_interval) + 1))
+    possible_starts = max(video_length - interval * (clip_length - 1), 1)
+    start = anchor * possible_starts // video_length
+    return [min(start + interval * index, video_length - 1) for index in range(clip_length)]

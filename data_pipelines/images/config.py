@@ -1,4 +1,4 @@
-"""Which data to train on, and how clips are cut from it."""
+"""MeMOT's data settings: which data it trains on, and how clips are cut from it."""
 
 import dataclasses
 from typing import Literal
@@ -9,31 +9,56 @@ from memot_jax.core.defaults import DEFAULT_DETECTOR
 
 @dataclasses.dataclass(frozen=True)
 class DataConfig:
-    """The `data` section of a config."""
+    """The `data` section of a config of MeMOT.
+
+    Attributes:
+        kind: "motchallenge" for sequences on disk, or "synthetic" for the built-in scenes.
+        root: a data set as its download unpacks, a folder of sequences, or one sequence.
+        split: if the sequences are in subfolders of `root`, those whose names start with this are trained on.
+        span: the part of each video to train on, as fractions of its length.
+        exclude: videos to leave out of training and validation, such as MOT17-05.
+        crowdhuman: the folder with CrowdHuman's annotation_val.odgt and Images/, or empty to train without it.
+        cache: the folder for the prepared TFDS records, or for a frozen DETR's outputs.
+        detector: the frozen DETR, as a Hugging Face name or a folder with a copy.
+        views: the number of augmented versions of each video that the frozen DETR is run on: the plain one, the
+            mirrored one, and then crops. Each takes 0.6 MB a frame.
+        widest_pillar: in the synthetic scenes, which are 128 wide. Raising it hides objects for longer.
+        validation_root: like `root`, for validation. If it is empty, `root` is used.
+        validation_split: like `split`, for validation.
+        validation_span: like `span`, for validation.
+        validation_exclude: videos to leave out of validation only.
+        min_visibility: an object whose visible fraction is lower counts as hidden.
+        clip_boxes: whether to cut boxes at the image's edges. MOTChallenge's labels reach past them.
+        max_interval: a clip's frames are from 1 to this many frames apart.
+        flip: whether to mirror half of the clips.
+        min_crop: half of the clips are cropped, to at least this fraction of each side.
+        threads: the number of threads that load clips in each process.
+        workers: the number of processes that load clips, or 0 to load them in the trainer's own.
+    """
 
     kind: Literal["motchallenge", "synthetic"] = "motchallenge"
-    root: str = ""  # the download as it unpacks, a folder of sequences, or one sequence
-    split: str = "train"  # the folders under `root` whose names start with this, where there are any
-    span: tuple[float, float] = (0.0, 1.0)  # the part of each video to train on
-    exclude: tuple[str, ...] = ()  # training videos to leave out, such as MOT17-05; validation skips them too
-    crowdhuman: str = ""  # the folder with annotation_val.odgt and Images/; empty for none
-    cache: str = "~/.cache/memot_jax/tfds"  # where the prepared records go, or a frozen DETR's outputs
-    detector: str = DEFAULT_DETECTOR  # that DETR: a Hugging Face name, or a folder with a copy
-    views: int = 4  # of each video, that it is run on: plain, mirrored, then crops. Each takes 0.6 MB a frame
-    widest_pillar: float = WIDEST_PILLAR  # in synthetic scenes, which are 128 wide; raising it hides objects for longer
+    root: str = ""
+    split: str = "train"
+    span: tuple[float, float] = (0.0, 1.0)
+    exclude: tuple[str, ...] = ()
+    crowdhuman: str = ""
+    cache: str = "~/.cache/memot_jax/tfds"
+    detector: str = DEFAULT_DETECTOR
+    views: int = 4
+    widest_pillar: float = WIDEST_PILLAR
 
-    validation_root: str = ""  # empty for `root`
+    validation_root: str = ""
     validation_split: str = "train"
     validation_span: tuple[float, float] = (0.9, 1.0)
     validation_exclude: tuple[str, ...] = ()
 
-    min_visibility: float = 0.0  # a label that is less visible counts as hidden
-    clip_boxes: bool = False  # cut boxes at the picture's edges; MOTChallenge's labels reach past them
-    max_interval: int = 10  # a clip's frames are 1 to this many frames apart
+    min_visibility: float = 0.0
+    clip_boxes: bool = False
+    max_interval: int = 10
     flip: bool = True
-    min_crop: float = 0.6  # half of the clips are cropped, to at least this share of each side
-    threads: int = 8  # that load clips
-    workers: int = 0  # processes, each with so many threads; 0 to load in the trainer's own
+    min_crop: float = 0.6
+    threads: int = 8
+    workers: int = 0
 
     def __post_init__(self) -> None:
         if not 0 < self.min_crop <= 1:

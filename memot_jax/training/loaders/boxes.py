@@ -1,96 +1,108 @@
-"""The feeds of the models that track boxes: clips of detections, or a model's own histories."""
+"""The data loaders of the models that track boxes. MMTT trains on clips of detections, and MMTT+ on its rollouts."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.batching import Batching
-from data_pipelines.boxes.clips import MOST_DETECTIONS, BoxClips, Clip, pad
+from data_pipelines.batching import Batching, Example, example_rng
+from data_pipelines.boxes.clips import MAX_DETECTIONS, BoxClips, pad_clip
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.histories import Histories, Packer
 from data_pipelines.boxes.recordings import read_recordings
-from data_pipelines.boxes.stage import MOST_OBJECTS
+from data_pipelines.boxes.types import MAX_OBJECTS
 from memot_jax.core.arrays import digest
 from memot_jax.core.errors import InputError
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import Model, TrainsOnRollouts
 from memot_jax.training import hosts
 from memot_jax.training.loaders.detections import with_detections
+from memot_jax.training.rollouts import SIMULATED_FEATURE_SIZE, collect_rollouts
 from memot_jax.training.schedule import Schedule
-from memot_jax.training.self_teaching import FEATURE_SIZE, make_histories
 from memot_jax.training.validation import validate_on_boxes
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import TrainedModel
 
+_SHORT_CLIP_OBJECTS = MAX_OBJECTS // 2  # fewer objects pass in a few frames than in a rollout
+
 
 class BoxLoader:
-    """What both have in common: labelled sequences, and their detections."""
+    """The part of a `DataLoader` that reads labelled sequences and their detections, and validates on them."""
 
     def __init__(self, model: Model, config: BoxDataConfig, validate: bool) -> None:
-        self._config, self._validate, self._feature_size = config, validate, model.feature_size
+        self._config = config
+        self._validate = validate
+        self._feature_size = model.feature_size
         self._recordings = read_recordings(config)
 
     def prepare(self) -> int:
-        """Run the built-in detector where the config asks for it."""
+        """Runs the built-in detector where the config asks for it, and returns the number of training frames."""
         self._recordings = with_detections(self._recordings, self._config)
-        size = self._feature_size
-        for found in (found for recording in self._recordings for found in recording.detection_files):
-            if size and found.features is not None and found.features.shape[1] != size:
-                raise InputError(
-                    f"{found.path} has features of size {found.features.shape[1]}, "
-                    f"but config.model.feature_size is {size}"
-                )
-        self._clips = BoxClips(self._recordings, self._config, FEATURE_SIZE if size is None else size, size is not None)
+        if self._feature_size is None:
+            self._clips = BoxClips(self._recordings, self._config, SIMULATED_FEATURE_SIZE, real_features=False)
+        else:
+            self._check_feature_sizes()
+            self._clips = BoxClips(self._recordings, self._config, self._feature_size, real_features=True)
         return len(self._clips)
 
-    def validates_on_training_frames(self) -> bool:
-        """Whether the two share a frame."""
-        return self._validate and any(r.development and r.development[0] in r.training for r in self._recordings)
-
-    def validate(self, model: TrainedModel) -> Scores | None:
-        """The scores on the development frames."""
-        return validate_on_boxes(model, self._recordings)
-
     def labels_digest(self) -> str:
-        """It changes when the labels or the detections do."""
-        tables = (
-            table for r in self._recordings for table in (r.labels, *(found.table for found in r.detection_files))
-        )
+        """Returns a hash that changes when the labels or the detections do."""
+        tables = []
+        for recording in self._recordings:
+            tables.append(recording.labels)
+            tables.extend(file.table for file in recording.detection_files)
         return digest(column for table in tables for column in vars(table).values())
 
-    def _load(self, steps: range, batching: Batching, seed: int, example: Callable[..., Clip]) -> Iterable[Clip]:
-        return batching.load(steps, lambda place: example(np.random.default_rng([seed, place])), threads=1)
+    def validate(self, model: TrainedModel) -> Scores | None:
+        """Returns the model's scores on the development frames, or None if there are none."""
+        return validate_on_boxes(model, self._recordings)
+
+    def validates_on_training_frames(self) -> bool:
+        """Returns whether any validation frame is also trained on."""
+        return self._validate and any(
+            recording.development and recording.development.start in recording.training
+            for recording in self._recordings
+        )
+
+    def _check_feature_sizes(self) -> None:
+        for recording in self._recordings:
+            for file in recording.detection_files:
+                if self._feature_size and file.features is not None and file.features.shape[1] != self._feature_size:
+                    raise InputError(
+                        f"{file.path} has features of size {file.features.shape[1]}, "
+                        f"but config.model.feature_size is {self._feature_size}"
+                    )
 
 
 class BoxClipLoader(BoxLoader):
-    """Short clips of detections."""
+    """Loads short clips of detections."""
 
     def batches(
-        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
-    ) -> Iterator[Clip]:
-        """A batch for each step."""
-        for length, stage in _stages(steps, schedule.clip_length):
+        self, steps: range, batching: Batching, schedule: Schedule, current_model: Callable[[], TrainedModel]
+    ) -> Iterator[Example]:
+        """Yields this host's shard of each step's batch of clips."""
+        for length, length_steps in _group_steps(steps, schedule.clip_length):
+            draw_clip = functools.partial(self._padded_clip, length)
+            yield from _random_batches(length_steps, batching, schedule.config.seed, draw_clip)
 
-            def example(rng: np.random.Generator, length: int = length) -> Clip:
-                clip = self._clips.clip(length, rng)
-                # The loss is on the last frame, so a short clip is padded at its start.
-                backwards = pad({name: x[::-1] for name, x in clip.items()}, length, MOST_DETECTIONS, MOST_OBJECTS // 2)
-                return {name: x[::-1] for name, x in backwards.items()}
+    def name(self, step: int, position: int, schedule: Schedule) -> str:
+        """Returns which sequence a clip is cut from."""
+        recording = self._clips.choose_recording(example_rng(schedule.config.seed, position))
+        return f"a clip of {recording.sequence.folder}" if recording else "a clip of synthetic motion"
 
-            yield from self._load(stage, batching, schedule.config.seed, example)
-
-    def name(self, step: int, place: int, schedule: Schedule) -> str:
-        """The sequence that the clip is cut from."""
-        recording = self._clips.choose(np.random.default_rng([schedule.config.seed, place]))
-        return f"a clip of {recording.sequence.folder}" if recording else "a made-up clip"
+    def _padded_clip(self, length: int, rng: np.random.Generator) -> Example:
+        # The loss is on the last frame, so a clip that comes out short is padded at its start.
+        clip = _reverse_time(self._clips.clip(length, rng))
+        return _reverse_time(pad_clip(clip, length, MAX_DETECTIONS, _SHORT_CLIP_OBJECTS))
 
 
 class RolloutLoader(BoxLoader):
-    """Packs of the frames that the model saw when it tracked clips at the start of the last few epochs.
+    """Loads packs of frames from the rollouts that were collected at the start of each of the last few epochs.
 
-    Each epoch's are kept in a file, so that a run that resumes in mid-epoch goes on with the same ones.
+    Each epoch's rollouts are saved as `<folder>/<epoch>.npz`. The other hosts read them from there, and so does a run
+    that resumes in the middle of an epoch, when the parameters that made them are gone.
     """
 
     def __init__(self, model: TrainsOnRollouts, config: BoxDataConfig, validate: bool, folder: Path) -> None:
@@ -98,34 +110,63 @@ class RolloutLoader(BoxLoader):
         self._folder = folder
 
     def batches(
-        self, steps: range, batching: Batching, schedule: Schedule, current: Callable[[], TrainedModel]
-    ) -> Iterator[Clip]:
-        """A batch for each step."""
-        c = schedule.config
-        self._folder.mkdir(parents=True, exist_ok=True)
-        for epoch, stage in _stages(steps, lambda step: step // schedule.steps_per_epoch):
+        self, steps: range, batching: Batching, schedule: Schedule, current_model: Callable[[], TrainedModel]
+    ) -> Iterator[Example]:
+        """Yields this host's shard of each step's batch of packs."""
+        train = schedule.config
+        recent: dict[int, Histories] = {}
+        for epoch, epoch_steps in _group_steps(steps, lambda step: step // schedule.steps_per_epoch):
+            starts_epoch = epoch_steps.start % schedule.steps_per_epoch == 0
             with hosts.first_host_first():
-                if not self._file(epoch).exists() or (hosts.is_first() and stage.start % schedule.steps_per_epoch == 0):
-                    seed, threads = (c.seed, epoch), self._config.threads
-                    make_histories(current(), self._clips, c.history_frames, seed, threads).write(self._file(epoch))
-            # A resumed run goes back to the last checkpoint, or to the one before if the user deletes that.
-            oldest = min(workdir.steps(self._folder.parent), default=0) // schedule.steps_per_epoch
-            for old in range(min(oldest, epoch) - c.history_epochs + 1):
-                self._file(old).unlink(missing_ok=True)
-            files = (self._file(past) for past in range(epoch + 1)[-c.history_epochs :])
-            histories = Histories.join([Histories.read(file) for file in files if file.exists()])
-            yield from self._load(stage, batching, c.seed, Packer(histories, c.tracks_per_clip).pack)
+                # At the start of an epoch, a file that exists is from a run that got further than its checkpoint.
+                if not self._file(epoch).exists() or (starts_epoch and hosts.is_first()):
+                    seed = train.seed, epoch
+                    rollouts = collect_rollouts(
+                        current_model(), self._clips, train.history_frames, seed, self._config.threads
+                    )
+                    rollouts.write(self._file(epoch))
+            self._delete_unneeded_files(epoch, schedule)
+            recent = self._load(range(epoch + 1)[-train.history_epochs :], already_loaded=recent)
+            packer = Packer(Histories.concatenate(list(recent.values())), train.tracks_per_clip)
+            yield from _random_batches(epoch_steps, batching, train.seed, packer.pack)
 
-    def name(self, step: int, place: int, schedule: Schedule) -> str:
-        """A pack mixes frames of many clips."""
-        return f"pack {place}, of the histories up to {self._file(step // schedule.steps_per_epoch)}"
+    def name(self, step: int, position: int, schedule: Schedule) -> str:
+        """Returns which files a pack is drawn from. It mixes frames of many clips."""
+        return f"pack {position}, of the rollouts up to {self._file(step // schedule.steps_per_epoch)}"
+
+    def _load(self, epochs: range, already_loaded: dict[int, Histories]) -> dict[int, Histories]:
+        """Returns the rollouts of these epochs, except those whose files the user has deleted."""
+        loaded = {}
+        for epoch in epochs:
+            if epoch in already_loaded:
+                loaded[epoch] = already_loaded[epoch]
+            elif self._file(epoch).exists():
+                loaded[epoch] = Histories.read(self._file(epoch))
+        return loaded
+
+    def _delete_unneeded_files(self, epoch: int, schedule: Schedule) -> None:
+        """Deletes the rollouts that neither this epoch needs, nor a run that resumes from the oldest checkpoint."""
+        oldest_step = min(workdir.steps(self._folder.parent), default=0)
+        oldest_epoch = min(oldest_step // schedule.steps_per_epoch, epoch)
+        for unneeded in range(oldest_epoch - schedule.config.history_epochs + 1):
+            self._file(unneeded).unlink(missing_ok=True)
 
     def _file(self, epoch: int) -> Path:
         return self._folder / f"{epoch}.npz"
 
 
-def _stages(steps: range, key: Callable[[int], int]) -> Iterator[tuple[int, range]]:
-    """The runs of steps that share a key."""
+def _random_batches(
+    steps: range, batching: Batching, seed: int, draw_example: Callable[[np.random.Generator], Example]
+) -> Iterable[Example]:
+    return batching.load(steps, lambda position: draw_example(example_rng(seed, position)), threads=1)
+
+
+def _group_steps(steps: range, key: Callable[[int], int]) -> Iterator[tuple[int, range]]:
+    """Yields each value of `key`, with the consecutive steps that have it."""
     for value, group in itertools.groupby(steps, key):
-        run = list(group)
-        yield value, range(run[0], run[-1] + 1)
+        grouped_steps = list(group)
+        yield value, range(grouped_steps[0], grouped_steps[-1] + 1)
+
+
+def _reverse_time(clip: Example) -> Example:
+    return {key: array[::-1] for key, array in clip.items()}

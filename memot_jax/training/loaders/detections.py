@@ -27,9 +27,8 @@ def with_detections(recordings: list[Recording], config: BoxDataConfig) -> list[
         if not (matches(recording.name, config.detect) and list_images(recording.sequence.image_folder)):
             return recording
         frames = range(recording.training.start, recording.development.stop, config.detect_every)
-        return dataclasses.replace(
-            recording, detection_files=(*recording.detection_files, detect(recording.sequence, frames, config))
-        )
+        detections = detect(recording.sequence, frames, config)
+        return dataclasses.replace(recording, detection_files=(*recording.detection_files, detections))
 
     return [extended(recording) for recording in recordings]
 
