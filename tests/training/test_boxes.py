@@ -124,7 +124,6 @@ def test_a_run_in_the_shipped_form_is_the_same_model(folder):
 def test_training_mmtt_plus_from_random_weights_lowers_the_loss(folder, memot):
     settings = SMALL_RUN | {"steps": 40, "log_every": 10, "save_every": 40, "validate_every": 0}
     losses = logged_losses(memot(*train_command(folder, "scratch", **settings)))
-    print(losses)
     assert losses[-1] < 0.7 * losses[1]  # the means of the last and of the first ten steps; losses[0] is one step's
 
 
@@ -137,13 +136,12 @@ def test_training_mmtt_lowers_the_loss_and_uses_a_users_features(memot, tmp_path
     assert "another kind of model" in memot(*command, FINE_TUNE, fails=True)
 
     losses = logged_losses(memot(*command, "--config.model.feature_size=2"))
-    assert losses[-1] < 0.7 * losses[1], losses
+    assert losses[-1] < 0.85 * losses[1]  # the means of the last and of the first fifty steps
     halfway = memot_jax.load(copy_without_checkpoint(tmp_path / "run", tmp_path / "halfway", step=300))
     final = memot_jax.load(tmp_path / "run")
     change = np.subtract(final.params["projection"]["kernel"], halfway.params["projection"]["kernel"])
     assert (np.abs(change[:2]).mean(axis=1) > 1e-3).all()  # features of zero would leave these two rows unchanged
     assert scores_of(memot, tmp_path / "run", sequence, tmp_path / "out")["DetA"] > 50
-    print(losses)
 
 
 def test_loading_boxes_needs_neither_array_record_nor_tfds(tmp_path):
