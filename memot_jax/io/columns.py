@@ -134,7 +134,10 @@ def _has_world_coordinates(matrix: np.ndarray) -> bool:
 
 def _parse_header(line: str, needs_id: bool, location: str) -> list[str] | None:
     """Returns the name of each column, with "" for one that is not read, or None if the line is only a title."""
-    line = re.sub(r"[;\t]", ",", line.strip(_PADDING + "#"))
+    if "\t" not in line.strip():  # a leading tab is then only an indent
+        line = line.lstrip()
+    # Empty fields at the start stay, because they are columns: pandas and R write their index under no name.
+    line = re.sub(r"[;\t]", ",", line.lstrip(' "#').rstrip(_PADDING + "#"))
     names: list[str] = []
     for field in _split_fields(line.replace('"', ""), "," if "," in line else None):
         name = _COLUMN_BY_SPELLING.get(re.sub(r"[^a-z0-9]", "", field.lower()), "")
@@ -144,7 +147,7 @@ def _parse_header(line: str, needs_id: bool, location: str) -> list[str] | None:
     required = {"frame", "id", "left", "top"} if needs_id else {"frame", "left", "top"}
     if required <= present and ({"width", "height"} <= present or {"right", "bottom"} <= present):
         return names
-    is_title = line.count(",") + 1 < _REQUIRED_COLUMN_COUNT and len(present) < 3
+    is_title = line.lstrip(",").count(",") + 1 < _REQUIRED_COLUMN_COUNT and len(present) < 3
     if is_title:
         return None
     raise InputError(

@@ -166,3 +166,12 @@ def test_normalized_boxes_are_written_with_six_decimals():
 def test_results_are_written_as_ten_columns_with_left_top_width_and_height():
     text = format_results(3, np.array([8]), np.array([[-1.5, 2, 10, 22.25]]), np.array([0.75]), np.array([NO_CLASS]))
     assert text == "3,8,-1.50,2.00,11.50,20.25,0.7500,-1,-1,-1\n"
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("index_name", ["", '""'], ids=["pandas", "r"])
+def test_an_index_column_with_no_name_does_not_shift_the_others(tmp_path, delimiter, index_name):
+    text = f"{index_name},frame,id,x1,y1,x2,y2\n0,3,7,10,20,50,120\n1,4,7,12,20,52,120\n"
+    (tmp_path / "a.csv").write_text(text.replace(",", delimiter))
+    table = read_table(tmp_path / "a.csv")
+    assert (table.frames.tolist(), table.ids.tolist(), table.boxes[0].tolist()) == ([3, 4], [7, 7], [10, 20, 50, 120])
