@@ -1,4 +1,4 @@
-"""One-to-one matching on the device."""
+"""One-to-one matching that runs under `jit`: Hungarian matching and greedy matching."""
 
 from __future__ import annotations
 
@@ -10,73 +10,135 @@ import jax.numpy as jnp
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
 
+_MAX_COST = 1e30  # costs of this magnitude or more are treated as not finite
+_DUMMY_COST_FACTOR = 1.5  # times the largest cost, so that a dummy column is never cheaper than a real one
+_MAX_BID = 2**30  # keeps the integer bids of greedy matching within int32
 
-class _Search(NamedTuple):
-    """Dijkstra's search from one row to a free column, through columns and the rows that hold them."""
 
-    held: Int[Array, " R"]  # each row's column so far, or -1
-    prices: Float[Array, " C"]  # the columns' dual variables
-    distance: Float[Array, " C"]
-    reached_from: Int[Array, " C"]
-    settled: Bool[Array, " C"]
-    plans: Int[Array, "R R"]  # what `held` would be once each reached row had given up its column
+class _SearchState(NamedTuple):
+    """The state of Dijkstra's search for an augmenting path from one unassigned row to a free column."""
+
+    assignment: Int[Array, " R"]  # each row's column so far, or -1
+    column_duals: Float[Array, " C"]
+    distance: Float[Array, " C"]  # the length of the shortest known path to each column, in reduced costs
+    predecessor: Int[Array, " C"]  # the row from which that path enters the column
+    settled: Bool[Array, " C"]  # the columns whose distance is final
+    # Entry r is the assignment after augmenting along the path up to row r, so no path has to be walked backwards.
+    augmented: Int[Array, "R R"]
 
 
 def assign(cost: Float[Array, "R C"], valid: Bool[Array, " R"]) -> Int[Array, " R"]:
-    """The column of each valid row in a cheapest largest matching; -1 for rows left without one.
+    """Matches as many valid rows as possible to columns, at the lowest total cost (Hungarian matching).
 
-    Shortest augmenting paths (Jonker and Volgenant, 1987), in one loop. All rows take their cheapest columns at once,
-    and only those that collide search. Optax's solver has no mask, and searches for every row: twice as slow, or worse.
+    This is the shortest augmenting path algorithm (Jonker and Volgenant, 1987), written as a single loop. Every row
+    first takes its cheapest column, and only the rows that collide search for a path. Optax's solver has no mask and
+    searches for every row, which takes at least twice as long.
+
+    Args:
+        cost: the cost of each pair. Costs that are not finite count as 0.
+        valid: False for padding rows.
+
+    Returns:
+        Each row's column, or -1 for an unmatched row.
     """
-    (count, columns), rows = cost.shape, jnp.arange(len(cost))
-    # A diverged model must not send the search into a loop that never ends.
-    cost = jnp.where(valid[:, None] & (jnp.abs(cost) < 1e30), jax.lax.stop_gradient(cost), 0)
+    num_rows, num_columns = cost.shape
+    rows = jnp.arange(num_rows)
+    # The NaNs of a diverged model could keep the search from ending.
+    usable = valid[:, None] & (jnp.abs(cost) < _MAX_COST)
+    cost = jnp.where(usable, jax.lax.stop_gradient(cost), 0)
     cost = cost - cost.min()
-    cost = jnp.pad(cost, [(0, 0), (0, max(count - columns, 0))], constant_values=1.5 * cost.max())  # for "none"
+    # Dummy columns give every row a column. A row that ends up in one is unmatched.
+    num_dummies = max(num_rows - num_columns, 0)
+    cost = jnp.pad(cost, [(0, 0), (0, num_dummies)], constant_values=_DUMMY_COST_FACTOR * cost.max())
+    padded_columns = num_columns + num_dummies
 
-    def waiting(held: Array) -> Array:
-        return valid & (held < 0)
+    def unassigned(assignment: Array) -> Array:
+        return valid & (assignment < 0)
 
-    def settle_nearest(s: _Search) -> _Search:
-        column = jnp.where(s.settled, jnp.inf, s.distance).argmin()
-        far, before, holder = s.distance[column], s.reached_from[column], s.held == column
-        plan, free = jnp.where(rows == before, column, s.plans[before]), ~holder.any()
-        # A free column ends the search, and the next waiting row starts its own.
-        prices = s.prices + jnp.where(free & s.settled, s.distance - far, 0)
-        row = jnp.where(free, waiting(plan), holder).argmax()
-        reduced, settled = cost[row] - prices, ~free & (s.settled | (jnp.arange(len(prices)) == column))
-        through = reduced + jnp.where(free, 0, far - reduced[column])
-        nearer = free | (~settled & (through < s.distance))
-        distance, reached_from = jnp.where(nearer, through, s.distance), jnp.where(nearer, row, s.reached_from)
-        return _Search(
-            jnp.where(free, plan, s.held), prices, distance, reached_from, settled, s.plans.at[row].set(plan)
+    def settle_nearest_column(search: _SearchState) -> _SearchState:
+        column = jnp.where(search.settled, jnp.inf, search.distance).argmin()
+        column_distance = search.distance[column]
+        predecessor = search.predecessor[column]
+        owns_column = search.assignment == column
+        augmented = jnp.where(rows == predecessor, column, search.augmented[predecessor])
+
+        # A free column completes the path: the duals are updated, and the next unassigned row starts a new search.
+        # Otherwise the search goes on from the row that owns the column.
+        path_complete = ~owns_column.any()
+        dual_update = jnp.where(path_complete & search.settled, search.distance - column_distance, 0)
+        column_duals = search.column_duals + dual_update
+        row = jnp.where(path_complete, unassigned(augmented), owns_column).argmax()
+
+        # Relax the edges that leave that row. A new search overwrites every distance.
+        reduced_cost = cost[row] - column_duals
+        settled = ~path_complete & (search.settled | (jnp.arange(padded_columns) == column))
+        distance_via_row = reduced_cost + jnp.where(path_complete, 0, column_distance - reduced_cost[column])
+        improved = path_complete | (~settled & (distance_via_row < search.distance))
+        return _SearchState(
+            distance=jnp.where(improved, distance_via_row, search.distance),
+            predecessor=jnp.where(improved, row, search.predecessor),
+            assignment=jnp.where(path_complete, augmented, search.assignment),
+            augmented=search.augmented.at[row].set(augmented),
+            column_duals=column_duals,
+            settled=settled,
         )
 
+    # Of the rows that have the same cheapest column, the first one takes it.
     cheapest = cost.argmin(axis=1)
-    taken = ((cheapest[:, None] == cheapest) & valid & (rows < rows[:, None])).any(axis=1)
-    held, zeros = jnp.where(valid & ~taken, cheapest, -1), jnp.zeros_like(cost[0])
-    first = waiting(held).argmax()
-    start = _Search(held, zeros, cost[first], jnp.full(len(zeros), first), zeros > 0, jnp.tile(held, (count, 1)))
-    held = jax.lax.while_loop(lambda s: waiting(s.held).any(), settle_nearest, start).held
-    return jnp.where(held < columns, held, -1)
+    taken_by_earlier_row = ((cheapest[:, None] == cheapest) & valid & (rows < rows[:, None])).any(axis=1)
+    assignment = jnp.where(valid & ~taken_by_earlier_row, cheapest, -1)
+    column_duals = jnp.zeros_like(cost[0])
+    first_row = unassigned(assignment).argmax()
+    search = _SearchState(
+        assignment=assignment,
+        column_duals=column_duals,
+        distance=cost[first_row],
+        predecessor=jnp.full(padded_columns, first_row),
+        settled=column_duals > 0,  # all False
+        augmented=jnp.tile(assignment, (num_rows, 1)),
+    )
+    search = jax.lax.while_loop(lambda search: unassigned(search.assignment).any(), settle_nearest_column, search)
+    return jnp.where(search.assignment < num_columns, search.assignment, -1)
+
+
+class _BiddingState(NamedTuple):
+    """The state of greedy matching after a round of bids."""
+
+    bids: Int[Array, "R K"]  # 0 for a candidate that is not allowed, or on which the row was outbid
+    any_outbid: Bool[Array, ""]
 
 
 def match_greedily(weights: Float[Array, "R K"], columns: Int[Array, "R K"], width: int) -> Int[Array, " R"]:
-    """Take links from the heaviest down, each row and column once. Returns which of its K each row took, or -1.
+    """Matches rows to columns in order of decreasing weight, using each row and each column at most once.
 
-    Row r may take `columns[r, k]`, which is below `width`, if `weights[r, k]` is above 0; weights are at most 1.
-    All rows propose at once and the outbid try again (Gale and Shapley, 1962), which ends in a few rounds.
+    All rows bid for their best candidates at once, and those that are outbid try their next (Gale and Shapley, 1962).
+    This gives the same matching as taking the pairs one at a time, in a few rounds.
+
+    Args:
+        weights: the weight of each row's K candidates, at most 1. A candidate needs a weight above 0 to be matched.
+        columns: the column of each candidate.
+        width: the number of columns.
+
+    Returns:
+        The index, below K, of the candidate that each row took, or -1 for an unmatched row.
     """
-    rows = jnp.arange(len(weights))
-    # Whole numbers that end in the row's, so that no two rows tie.
-    levels = (2**30) // len(weights)
-    bids = jnp.where(weights > 0, jnp.ceil(weights * levels).astype(jnp.int32) * len(rows) - rows[:, None], 0)
+    num_rows = len(weights)
+    rows = jnp.arange(num_rows)
+    # A bid is the quantized weight times R, minus the row's index, so that two rows never tie.
+    quantization_levels = _MAX_BID // num_rows
+    allowed = weights > 0
+    quantized = jnp.ceil(weights * quantization_levels).astype(jnp.int32)
+    bids = jnp.where(allowed, quantized * num_rows - rows[:, None], 0)
 
-    def strike_outbid(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        bids, _ = carry
-        bid, wanted = bids.max(axis=1), columns[rows, bids.argmax(axis=1)]
-        outbid = (bid > 0) & (bid < jax.ops.segment_max(bid, wanted, width)[wanted])
-        return jnp.where(outbid[:, None] & (columns == wanted[:, None]), 0, bids), outbid.any()
+    def withdraw_losing_bids(state: _BiddingState) -> _BiddingState:
+        best_bid = state.bids.max(axis=1)
+        best_column = columns[rows, state.bids.argmax(axis=1)]
+        is_bidding = best_bid > 0
+        winning_bid = jax.ops.segment_max(best_bid, best_column, width)[best_column]
+        outbid = is_bidding & (best_bid < winning_bid)
+        withdrawn = outbid[:, None] & (columns == best_column[:, None])
+        return _BiddingState(jnp.where(withdrawn, 0, state.bids), outbid.any())
 
-    bids, _ = jax.lax.while_loop(lambda carry: carry[1], strike_outbid, (bids, jnp.array(True)))
+    start = _BiddingState(bids, any_outbid=jnp.array(True))
+    bids = jax.lax.while_loop(lambda state: state.any_outbid, withdraw_losing_bids, start).bids
     return jnp.where(bids.max(axis=1) > 0, bids.argmax(axis=1), -1)

@@ -1,7 +1,7 @@
-"""Matrix products whose precision is their weights'.
+"""Mixed-precision matrix products, which run at the precision of their kernel.
 
-So a model needs no setting for it: give it kernels in bfloat16, and its products take bfloat16 inputs and add up in
-float32. Norms, softmaxes, boxes and the memory stay in float32.
+A model therefore needs no precision setting. Given bfloat16 kernels, its products take bfloat16 inputs and accumulate
+in float32. Norms, softmaxes, boxes and the memory stay in float32.
 """
 
 from __future__ import annotations
@@ -18,29 +18,38 @@ Precision = Literal["float32", "bfloat16"]
 
 
 def at_precision(params: Any, precision: Precision) -> Any:
-    """The parameters, with every kernel in this type."""
-    return jax.tree.map_with_path(lambda path, x: x.astype(precision) if path[-1].key == "kernel" else x, params)
+    """Casts every parameter named "kernel" to `precision`, and leaves the others as they are."""
+
+    def cast(path: tuple[Any, ...], param: Array) -> Array:
+        return param.astype(precision) if path[-1].key == "kernel" else param
+
+    return jax.tree.map_with_path(cast, params)
 
 
 def matmul(x: Float[Array, "*B C"], kernel: Float[Array, "C O"]) -> Float[Array, "*B O"]:
-    """`x @ kernel`, in float32.
-
-    It is one plain product: with two leading axes, XLA's CPU gradient copies both operands to transpose them.
-    """
+    """Returns `x @ kernel` in float32, after casting `x` to the kernel's type."""
+    # With more than one leading axis, XLA's CPU gradient would copy both operands to transpose them.
     rows = x.reshape(-1, x.shape[-1]).astype(kernel.dtype)
-    return (rows @ kernel if kernel.dtype == jnp.float32 else _narrow(rows, kernel)).reshape(*x.shape[:-1], -1)
+    product = rows @ kernel if kernel.dtype == jnp.float32 else _mixed_precision_dot(rows, kernel)
+    return product.reshape(*x.shape[:-1], -1)
 
 
-def _wide_sum(a: Array, b: Array) -> Array:
+def _dot_to_float32(a: Array, b: Array) -> Array:
     return jnp.dot(a, b, preferred_element_type=jnp.float32)
 
 
-def _pull_back(inputs: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
-    """Autodiff would multiply by the float32 gradient as it is, and so in float32."""
+def _dot_forward(rows: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
+    return _dot_to_float32(rows, kernel), (rows, kernel)
+
+
+def _dot_backward(inputs: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
+    """Casts the gradient to the kernel's type first. Autodiff would run both backward products in float32."""
     rows, kernel = inputs
     grad = grad.astype(kernel.dtype)
-    return _wide_sum(grad, kernel.T).astype(rows.dtype), _wide_sum(rows.T, grad).astype(kernel.dtype)
+    rows_grad = _dot_to_float32(grad, kernel.T).astype(rows.dtype)
+    kernel_grad = _dot_to_float32(rows.T, grad).astype(kernel.dtype)
+    return rows_grad, kernel_grad
 
 
-_narrow = jax.custom_vjp(_wide_sum)
-_narrow.defvjp(lambda *inputs: (_wide_sum(*inputs), inputs), _pull_back)
+_mixed_precision_dot = jax.custom_vjp(_dot_to_float32)
+_mixed_precision_dot.defvjp(_dot_forward, _dot_backward)

@@ -1,4 +1,10 @@
-"""Multi-scale deformable attention (Zhu et al., 2021): one function, and a form of it for each kind of device."""
+"""Multi-scale deformable attention (Zhu et al., 2021), with a backend for each type of device.
+
+The axes are B images, S pixels of all levels, Q queries, H heads, D channels a head, L levels and P points a level.
+K = L * P is the number of samples that one head takes for one query.
+
+A backend is a module or an object with a `forward` and a `backward`, as `fused` documents them.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from memot_jax.ops.deformable import fused, packed
-from memot_jax.ops.deformable.stencil import Shapes, stencils
+from memot_jax.ops.deformable.bilinear import Shapes, corner_weights_and_indices
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -27,64 +33,102 @@ def deformable_attention(
     *,
     implementation: Implementation = "xla",
 ) -> Float[Array, "B Q H*D"]:
-    """For each query and head, the weighted sum of bilinear samples from L feature maps.
+    """Computes, for each query and head, a weighted sum of bilinear samples from L feature maps.
 
     Args:
-        value: the maps, each flattened row by row, one after another. The result has its type.
-        shapes: the (height, width) of each map; static.
-        locations: (x, y), with 0 and 1 at a map's outer edges. Beyond them a map reads as zero.
-        weights: one for each sample.
-        implementation: "xla", or "pallas" for the kernel on an NVIDIA GPU and XLA elsewhere. To check them on any
-            device, "packed" is XLA's form for a TPU, and "interpreter" is the kernel in Pallas's interpreter.
+        value: the feature maps, each flattened row by row, one after another.
+        shapes: the static (height, width) of each map.
+        locations: the (x, y) of each sample, with 0 and 1 at a map's outer edges. A map is zero beyond them.
+        weights: the attention weight of each sample.
+        implementation: "xla", or "pallas" for the kernel on an NVIDIA GPU and XLA elsewhere. The other two are for
+            testing on any device: "packed" is the TPU backend, and "interpreter" is the kernel in Pallas's interpreter.
+
+    Returns:
+        The heads' outputs, concatenated, in the type of `value`.
     """
     if implementation not in get_args(Implementation):
         raise ValueError(f"implementation is one of {', '.join(get_args(Implementation))}; not {implementation!r}")
-    static = tuple((int(height), int(width)) for height, width in shapes)
-    if value.shape[1] != sum(h * w for h, w in static) or len(static) != locations.shape[3]:
-        raise ValueError(f"shapes {static} do not describe {value.shape[1]} cells in {locations.shape[3]} levels")
-    out = _attend(implementation, static, value, locations.astype(jnp.float32), weights.astype(jnp.float32))
-    return out.reshape(*out.shape[:2], value.shape[2] * value.shape[3])
+    _, num_pixels, num_heads, head_dim = value.shape
+    num_levels = locations.shape[3]
+    static_shapes = tuple((int(height), int(width)) for height, width in shapes)
+    if num_pixels != sum(height * width for height, width in static_shapes) or len(static_shapes) != num_levels:
+        raise ValueError(f"shapes {static_shapes} do not describe {num_pixels} cells in {num_levels} levels")
+    output = _attend(implementation, static_shapes, value, locations.astype(jnp.float32), weights.astype(jnp.float32))
+    return output.reshape(*output.shape[:2], num_heads * head_dim)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _attend(implementation: Implementation, shapes: Shapes, *inputs: Array) -> Float[Array, "B Q H D"]:
-    """The backward pass keeps only the inputs. Autodiff would keep every sample: 1.7 GiB for an encoder layer."""
-    return _run("forward", implementation, shapes, *inputs)
+def _attend(
+    implementation: Implementation, shapes: Shapes, value: Array, locations: Array, weights: Array
+) -> Float[Array, "B Q H D"]:
+    return _call_backend("forward", implementation, shapes, value, locations, weights)
 
 
-def _pull_back(implementation: Implementation, shapes: Shapes, inputs: Sequence[Array], grad: Array) -> Any:
+def _attend_forward(implementation: Implementation, shapes: Shapes, *inputs: Array) -> tuple[Array, Sequence[Array]]:
+    """Saves only the inputs. Autodiff would save every sample, which is 1.7 GiB for an encoder layer."""
+    return _attend(implementation, shapes, *inputs), inputs
+
+
+def _attend_backward(
+    implementation: Implementation, shapes: Shapes, inputs: Sequence[Array], grad: Array
+) -> tuple[Array, Array, Array]:
+    """Takes the corner weights' gradient from the backend, and lets autodiff carry it to the locations and weights."""
     value, locations, weights = inputs
-    factors, chain, cells = jax.vjp(lambda *args: stencils(shapes, *args)[::-1], locations, weights, has_aux=True)
-    d_value, d_factors = _run("backward", implementation, shapes, value, cells, factors, grad)
-    return d_value, *chain(d_factors)
+    corner_weights, corner_weights_vjp, top_left = jax.vjp(
+        functools.partial(corner_weights_and_indices, shapes), locations, weights, has_aux=True
+    )
+    value_grad, corner_weights_grad = _call_backend(
+        "backward", implementation, shapes, value, top_left, corner_weights, grad
+    )
+    locations_grad, weights_grad = corner_weights_vjp(corner_weights_grad)
+    return value_grad, locations_grad, weights_grad
 
 
-_attend.defvjp(lambda *args: (_attend(*args), args[2:]), _pull_back)
+_attend.defvjp(_attend_forward, _attend_backward)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))  # so that a model's layers are traced once
-def _run(direction: str, implementation: Implementation, shapes: Shapes, *arrays: Any) -> Any:
-    forms: dict[str, Any] = {"default": packed.GATHERS} if implementation == "packed" else {}
-    if implementation in ("xla", "pallas"):
-        forms = {"default": fused, "tpu": packed.GATHERS}
-    if implementation in ("pallas", "interpreter"):
-        from memot_jax.ops.deformable import kernel  # Pallas is slow to import
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))  # so that layers of the same shape are traced only once
+def _call_backend(
+    direction: Literal["forward", "backward"], implementation: Implementation, shapes: Shapes, *arrays: Any
+) -> Any:
+    """Runs one pass with the backend of the platform that the program is lowered for."""
+    branches = {
+        platform: functools.partial(getattr(backend, direction), shapes)
+        for platform, backend in _backends_by_platform(implementation).items()
+    }
+    return _fold_vmap_into_batch(functools.partial(jax.lax.platform_dependent, **branches))(*arrays)
 
-        forms["cuda" if implementation == "pallas" else "default"] = kernel.form(implementation == "interpreter")
-    branches = {name: functools.partial(getattr(form, direction), shapes) for name, form in forms.items()}
-    return _flat_under_vmap(functools.partial(jax.lax.platform_dependent, **branches))(*arrays)
+
+def _backends_by_platform(implementation: Implementation) -> dict[str, Any]:
+    if implementation == "packed":
+        return {"default": packed.XLA_BACKEND}
+    xla_backends = {"default": fused, "tpu": packed.XLA_BACKEND}
+    if implementation == "xla":
+        return xla_backends
+
+    from memot_jax.ops.deformable import kernel  # Pallas is slow to import
+
+    if implementation == "interpreter":
+        return {"default": kernel.pallas_backend(interpret=True)}
+    return xla_backends | {"cuda": kernel.pallas_backend(interpret=False)}
 
 
-def _flat_under_vmap(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Make `vmap` one call on a longer batch: XLA does not fuse batched gathers."""
+def _fold_vmap_into_batch(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes `vmap` of `function` a single call on a larger batch, because XLA does not fuse batched gathers."""
     wrapped = jax.custom_batching.custom_vmap(lambda *args: function(*args))
 
     @wrapped.def_vmap
-    def rule(size: int, batched: Sequence[Any], *args: Any) -> tuple[Any, Any]:
-        def flat(x: Array, has_axis: bool) -> Array:
-            return jax.lax.collapse(x if has_axis else jnp.broadcast_to(x, (size, *x.shape)), 0, 2)
+    def vmap_rule(axis_size: int, is_mapped: Sequence[Any], *args: Any) -> tuple[Any, Any]:
+        def fold(x: Array, has_mapped_axis: bool) -> Array:
+            if not has_mapped_axis:
+                x = jnp.broadcast_to(x, (axis_size, *x.shape))
+            return jax.lax.collapse(x, 0, 2)
 
-        result = wrapped(*jax.tree.map(flat, args, tuple(batched)))
-        return jax.tree.map(lambda x: x.reshape(size, -1, *x.shape[1:]), result), jax.tree.map(lambda _: True, result)
+        def unfold(x: Array) -> Array:
+            return x.reshape(axis_size, -1, *x.shape[1:])
+
+        outputs = wrapped(*jax.tree.map(fold, args, tuple(is_mapped)))
+        outputs_are_mapped = jax.tree.map(lambda _: True, outputs)
+        return jax.tree.map(unfold, outputs), outputs_are_mapped
 
     return wrapped
