@@ -1,6 +1,7 @@
-"""A MeMOT small enough to compile in seconds, and clips for it."""
+"""A MeMOT that is small enough to compile in seconds, with random parameters and clips for it."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -13,7 +14,15 @@ CONFIG = MeMOTConfig(
     classes=("person", "car"),
     image_size=(32, 48),
     detector=DetectorConfig(
-        "small", 32, 32, 2, levels=2, points=1, encoder_layers=1, decoder_layers=1, proposals=PROPOSALS
+        backbone="small",
+        dim=32,
+        hidden=32,
+        heads=2,
+        levels=2,
+        points=1,
+        encoder_layers=1,
+        decoder_layers=1,
+        proposals=PROPOSALS,
     ),
     capacity=8,
     long_term=3,
@@ -26,24 +35,32 @@ NO_NOISE = LossConfig(drop_rate=0.0, false_track_rate=0.0)
 
 
 def model(**changes):
+    """Returns the tiny model, with some fields of its config replaced."""
     return MeMOT(dataclasses.replace(CONFIG, **changes))
 
 
 def params(seed=0, model=None):
-    """Random everywhere: the layers that start at zero would hide what lies behind them."""
+    """Returns parameters that are all random. A layer that starts at zero would hide the layers before it."""
     rng = np.random.default_rng(seed)
 
     def draw(path, leaf):
-        spread = leaf.shape[-2] ** -0.5 if leaf.ndim == 2 else 0.1
-        spread = 1 if path[-1].key == "queries" else spread
-        return np.float32((path[-1].key == "scale") + spread * rng.normal(size=leaf.shape))
+        name = path[-1].key
+        mean = 1 if name == "scale" else 0
+        if name == "queries":
+            std = 1
+        elif leaf.ndim == 2:
+            std = leaf.shape[0] ** -0.5
+        else:
+            std = 0.1
+        return np.float32(mean + std * rng.normal(size=leaf.shape))
 
-    return jax.tree.map_with_path(draw, jax.eval_shape((model or MeMOT(CONFIG)).init, jax.random.key(0)))
+    return jax.tree.map_with_path(draw, _param_shapes(model or MeMOT(CONFIG)))
 
 
 def clip(ids, seed=0):
-    """Noise, with a random box for each id; -1 pads."""
-    rng, ids = np.random.default_rng(seed), np.array(ids, np.int32)
+    """Returns a clip of random pixels, with a random box for each of `ids` [frames, objects]. An id of -1 pads."""
+    rng = np.random.default_rng(seed)
+    ids = np.array(ids, np.int32)
     return {
         "images": rng.integers(256, size=(len(ids), *CONFIG.image_size, 3), dtype=np.uint8),
         "size": np.array(CONFIG.image_size, np.int32),
@@ -51,3 +68,8 @@ def clip(ids, seed=0):
         "ids": ids,
         "classes": np.abs(ids) % 2,
     }
+
+
+@functools.cache  # tracing `init` is slow, and most tests ask for the same model
+def _param_shapes(model):
+    return jax.eval_shape(model.init, jax.random.key(0))

@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 
 @struct.dataclass
 class Pyramid:
-    """One frame's feature maps, flattened and joined."""
+    """One frame's L feature maps, flattened and concatenated into S pixels."""
 
     features: Float[Array, "S D"]
-    valid: Bool[Array, " S"]  # False on the canvas's padding
-    extent: Float[Array, "L 2"]  # the (x, y) share of each map that the picture covers
-    shapes: tuple[tuple[int, int], ...] = struct.field(pytree_node=False)
+    valid: Bool[Array, " S"]  # False where the canvas is padding
+    valid_ratios: Float[Array, "L 2"]  # the fraction of each map's (width, height) that the image covers
+    shapes: tuple[tuple[int, int], ...] = struct.field(pytree_node=False)  # each map's (height, width)
     implementation: Implementation = struct.field(pytree_node=False, default="xla")  # of the attention that reads it
 
 
 class DeformableAttention(nn.Module):
-    """Each head samples a few learned points on every level, around the query's reference."""
+    """Attention in which each head samples a few points on every level, at learned offsets from a reference."""
 
     heads: int
     points: int
@@ -38,42 +38,55 @@ class DeformableAttention(nn.Module):
     def __call__(
         self, query: Float[Array, "Q D"], reference: Float[Array, "Q 2_or_4"], pyramid: Pyramid
     ) -> Float[Array, "Q D"]:
-        """Offsets are in cells around a reference point, and in box sizes around a reference box."""
-        (count, dim), levels = query.shape, len(pyramid.shapes)
-        samples = self.heads * levels * self.points
+        """Samples the pyramid for each query.
+
+        Args:
+            query: the embeddings that the offsets and the attention weights are predicted from.
+            reference: a normalized point (x, y) or box (cx, cy, w, h) for each query. Offsets from a point are in each
+                map's pixels, and offsets from a box are proportional to its size.
+            pyramid: the feature maps to sample.
+        """
+        num_queries, dim = query.shape
+        num_levels = len(pyramid.shapes)
+        samples_shape = (num_queries, self.heads, num_levels, self.points)
+        samples_per_query = self.heads * num_levels * self.points
         value = jnp.where(pyramid.valid[:, None], Dense(dim, name="value")(pyramid.features), 0)
 
-        rays = nn.initializers.constant(self._rays(levels))
-        offsets = ZeroDense(2 * samples, bias_init=rays, name="offsets")(query)
-        offsets = offsets.reshape(count, self.heads, levels, self.points, 2)
-        weights = nn.softmax(ZeroDense(samples, name="weights")(query).reshape(count, self.heads, -1))
+        offsets_init = nn.initializers.constant(self._initial_offsets(num_levels))
+        offsets = ZeroDense(2 * samples_per_query, bias_init=offsets_init, name="offsets")(query)
+        offsets = offsets.reshape(*samples_shape, 2)
+        logits = ZeroDense(samples_per_query, name="weights")(query)
+        weights = nn.softmax(logits.reshape(num_queries, self.heads, -1))
 
-        reference, extent = reference[:, None, None, None], pyramid.extent[:, None]
+        reference = reference[:, None, None, None]
+        valid_ratios = pyramid.valid_ratios[:, None]
         if reference.shape[-1] == 2:
-            locations = reference * extent + offsets / np.array(pyramid.shapes, np.float32)[:, None, ::-1]
+            map_sizes = np.array(pyramid.shapes, np.float32)[:, None, ::-1]  # (width, height)
+            locations = reference * valid_ratios + offsets / map_sizes
         else:
-            locations = (reference[..., :2] + offsets * reference[..., 2:] / (2 * self.points)) * extent
+            centre, size = reference[..., :2], reference[..., 2:]
+            locations = (centre + offsets * size / (2 * self.points)) * valid_ratios
 
         sampled = deformable_attention(
             value.reshape(1, -1, self.heads, dim // self.heads),
             pyramid.shapes,
             locations[None],
-            weights.reshape(1, count, self.heads, levels, self.points),
+            weights.reshape(1, *samples_shape),
             implementation=pyramid.implementation,
         )
         return Dense(dim, name="out")(sampled[0])
 
-    def _rays(self, levels: int) -> Array:
-        """The first offsets: each head looks along its own direction, its points one step apart."""
-        angle = 2 * np.pi * np.arange(self.heads) / self.heads
-        direction = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
-        direction /= np.abs(direction).max(axis=-1, keepdims=True)
-        steps = np.tile(np.arange(1, self.points + 1), levels)
-        return jnp.asarray((direction[:, None] * steps[:, None]).ravel(), jnp.float32)
+    def _initial_offsets(self, num_levels: int) -> Array:
+        """Returns Deformable DETR's initial offsets: each head has its own direction, with points one step apart."""
+        angles = 2 * np.pi * np.arange(self.heads) / self.heads
+        directions = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+        directions /= np.abs(directions).max(axis=-1, keepdims=True)
+        steps = np.tile(np.arange(1, self.points + 1), num_levels)
+        return jnp.asarray((directions[:, None] * steps[:, None]).ravel(), jnp.float32)
 
 
 class EncoderLayer(nn.Module):
-    """Every cell of the pyramid attends to its surroundings."""
+    """Deformable DETR's encoder layer, in which every pixel of the pyramid attends to its surroundings."""
 
     heads: int
     points: int
@@ -81,14 +94,16 @@ class EncoderLayer(nn.Module):
 
     @nn.compact
     def __call__(self, pyramid: Pyramid, position: Float[Array, "S D"], centres: Float[Array, "S 2"]) -> Pyramid:
+        """Updates the pyramid's features, given each pixel's position embedding and its normalized (x, y) centre."""
         x = pyramid.features
         x += DeformableAttention(self.heads, self.points, name="sampling")(x + position, centres, pyramid)
         x = LayerNorm(name="sampling_norm")(x)
-        return dataclasses.replace(pyramid, features=FeedForward(self.hidden, name="feed_forward")(x))
+        x = FeedForward(self.hidden, name="feed_forward")(x)
+        return dataclasses.replace(pyramid, features=x)
 
 
 class DecoderLayer(nn.Module):
-    """Queries attend to each other, then to the image."""
+    """Deformable DETR's decoder layer, in which the queries attend to each other and then to the image."""
 
     heads: int
     points: int
@@ -104,6 +119,16 @@ class DecoderLayer(nn.Module):
         mask: Bool[Array, " Q"] | None = None,
         relations: Float[Array, "Q Q R"] | None = None,
     ) -> Float[Array, "Q D"]:
+        """Updates the queries.
+
+        Args:
+            x: the queries' embeddings.
+            position: their position embeddings.
+            reference: the point or box around which each samples the image; see `DeformableAttention`.
+            pyramid: the encoded image.
+            mask: False for padding queries, which the others do not attend to.
+            relations: features of each pair of queries, for the self-attention; see `Attention`.
+        """
         x += Attention(self.heads, name="attention")(x + position, x + position, x, mask, relations)
         x = LayerNorm(name="attention_norm")(x)
         x += DeformableAttention(self.heads, self.points, name="sampling")(x + position, reference, pyramid)

@@ -1,4 +1,4 @@
-"""Shapes are static, so much of every array is padding. None of it may reach a result."""
+"""Shapes are static, so much of every array is padding. None of it may reach MeMOT's loss or its gradients."""
 
 import functools
 
@@ -11,25 +11,27 @@ from memot_jax.models.layers import Attention
 from memot_jax.models.memot import LossConfig
 from tests import tiny
 
-IDS = [[0, 1, -1], [1, 2, 0], [-1, -1, -1], [2, -1, 0]]  # 1 leaves, 2 enters, and the third frame is empty
+# Object 1 leaves, object 2 enters, and the third frame is empty.
+IDS = [[0, 1, -1, -1], [1, 2, 0, -1], [-1, -1, -1, -1], [2, -1, 0, -1]]
 NOISY = LossConfig(drop_rate=0.2, false_track_rate=0.5, box_noise=0.1)
+JUNK_ROW = {"boxes": np.nan, "ids": -1, "classes": 1}
 
 
 @functools.cache
-def compiled(**changes):
+def compiled_gradient(**changes):
     return jax.jit(jax.value_and_grad(tiny.model(loss=NOISY, **changes).loss, has_aux=True))
 
 
 def loss_and_gradients(clip, **changes):
-    (loss, parts), gradients = compiled(**changes)(tiny.params(), clip, jax.random.key(0))
-    return {"loss": loss, **parts, **traverse_util.flatten_dict(gradients, sep="/")}
+    """Returns the loss, its terms and every parameter's gradient, by name."""
+    (loss, terms), gradients = jax.device_get(compiled_gradient(**changes)(tiny.params(), clip, jax.random.key(0)))
+    return {"loss": loss, **terms, **traverse_util.flatten_dict(gradients, sep="/")}
 
 
-def assert_same(got, expected):
+def assert_same(actual, expected):
     for name, value in expected.items():
-        np.testing.assert_allclose(
-            got[name], value, atol=2e-5 * max(1, np.abs(value).max()), equal_nan=False, err_msg=name
-        )
+        tolerance = 2e-5 * max(1, np.abs(value).max())
+        np.testing.assert_allclose(actual[name], value, atol=tolerance, equal_nan=False, err_msg=name)
 
 
 def test_every_parameter_gets_a_finite_gradient():
@@ -38,44 +40,49 @@ def test_every_parameter_gets_a_finite_gradient():
         assert np.any(value) or name.endswith("key/bias"), name  # a softmax ignores a shift of all keys
 
 
-def test_padding_slots_change_neither_loss_nor_gradients():
+def test_the_position_and_contents_of_a_padding_row_change_neither_loss_nor_gradients():
     clip = tiny.clip(IDS)
-    assert_same(loss_and_gradients(clip, capacity=19), loss_and_gradients(clip))
+    junk_first = {name: np.insert(clip[name][:, :-1], 0, junk, axis=1) for name, junk in JUNK_ROW.items()}
+    assert_same(loss_and_gradients(clip | junk_first), loss_and_gradients(clip))
 
 
-def test_padding_targets_change_neither_loss_nor_gradients():
+def test_more_slots_more_padding_rows_and_rematerialization_change_neither_loss_nor_gradients():
+    # The three are changed together, because each would need a compilation of its own.
     clip = tiny.clip(IDS)
-    junk = {"boxes": np.nan, "ids": -1, "classes": 1}
-    padded = clip | {name: np.insert(clip[name], [0, 0, 1, 3, 3], junk[name], axis=1) for name in junk}
-    assert_same(loss_and_gradients(padded), loss_and_gradients(clip))
+    more_rows = {name: np.insert(clip[name], [0, 0, 1, 3, 3], junk, axis=1) for name, junk in JUNK_ROW.items()}
+    assert_same(loss_and_gradients(clip | more_rows, capacity=19, rematerialize=True), loss_and_gradients(clip))
 
 
-def test_what_lies_on_the_canvas_beyond_the_picture_changes_nothing():
-    clip = tiny.clip(IDS) | {"size": np.array([20, 37], np.int32)}
-    cleared = clip["images"].copy()
-    cleared[:, 20:], cleared[:, :, 37:] = 0, 0
+def test_the_canvas_outside_the_image_changes_neither_loss_nor_gradients():
+    height, width = 20, 37
+    clip = tiny.clip(IDS) | {"size": np.array([height, width], np.int32)}
+    cleared = np.zeros_like(clip["images"])
+    cleared[:, :height, :width] = clip["images"][:, :height, :width]
     assert_same(loss_and_gradients(clip | {"images": cleared}), loss_and_gradients(clip))
 
 
-def test_rematerialisation_changes_neither_loss_nor_gradients():
-    clip = tiny.clip(IDS)
-    assert_same(loss_and_gradients(clip, rematerialize=True), loss_and_gradients(clip))
-
-
-def test_a_clip_with_no_objects_teaches_only_that_nothing_is_there():
-    result = loss_and_gradients(tiny.clip(np.full((4, 3), -1)))
-    assert all(np.isfinite(value).all() for value in result.values())
-    assert result["box"] == result["uniqueness"] == 0
-    assert (result["memory_decoder/objectness_head/bias"] > 0).all()
-    assert not any(np.any(value) for name, value in result.items() if "box_head" in name or "memory_encoder" in name)
+def test_a_clip_with_no_objects_only_lowers_the_scores():
+    results = loss_and_gradients(tiny.clip(np.full_like(IDS, -1)))
+    assert all(np.isfinite(value).all() for value in results.values())
+    assert results["box"] == results["uniqueness"] == 0
+    assert (results["memory_decoder/objectness_head/bias"] > 0).all()
+    assert not any(np.any(value) for name, value in results.items() if "box_head" in name or "memory_encoder" in name)
 
 
 def test_attention_over_no_keys_gives_zero_and_no_gradient():
-    x, mask = np.ones((2, 3, 8), np.float32), np.array([[False] * 3, [True, False, False]])
-    params = jax.tree.map(lambda p: p + 0.1, Attention(2).init(jax.random.key(0), x, x, x))
-    out, pull_back = jax.vjp(lambda x: Attention(2).apply(params, x, x, x, mask), x)
-    (gradient,) = pull_back(np.ones_like(out))
-    assert not out[0].any()
+    attention = Attention(heads=2)
+    mask = np.array([[False, False, False], [True, False, False]])
+
+    @jax.jit
+    def output_and_gradient(tokens):
+        variables = attention.init(jax.random.key(0), tokens, tokens, tokens)
+        variables = jax.tree.map(lambda param: param + 0.1, variables)  # so that no bias is zero
+        output, vjp = jax.vjp(lambda x: attention.apply(variables, x, x, x, mask), tokens)
+        return output, *vjp(np.ones(output.shape, np.float32))
+
+    output, gradient = jax.device_get(output_and_gradient(np.ones((2, 3, 8), np.float32)))
+    assert not output[0].any()
     assert not gradient[0].any()
-    assert np.abs(gradient[1]).sum(axis=-1) == pytest.approx([np.abs(gradient[1]).sum(), 0, 0])
-    assert gradient[1].any()
+    # With one key, only that token has a gradient.
+    assert gradient[1, 0].any()
+    assert gradient[1, 1:] == pytest.approx(0)

@@ -10,50 +10,50 @@ from memot_jax.models.deformable_detr import DetectorConfig
 class LossConfig:
     """The weights of equations 2 to 4, and the noise that training adds to the tracks."""
 
-    class_weight: float = 2.0
+    class_weight: float = 2.0  # of the objectness and uniqueness losses
     l1_weight: float = 5.0
-    iou_weight: float = 2.0
-    tracking_weight: float = 1.0
-    detection_weight: float = 1.0
-    focal_alpha: float = 0.25  # the weight of positives; raising it raises all scores
-    drop_rate: float = 0.1  # each frame, the chance that a track is forgotten and must be born again
-    false_track_rate: float = 0.3  # false tracks inserted each frame, for every visible object
-    box_noise: float = 0.0  # the spread of the error put on a track's last box, in shares of its size
-    least_iou: float = 0.0  # an entry whose box overlaps its object less has not found it, and is taught so
-    own_sightings: bool = False  # a track is seen when its score says so, as in tracking; not when the labels do
+    iou_weight: float = 2.0  # of the generalized IoU loss
+    tracking_weight: float = 1.0  # of equation 2
+    detection_weight: float = 1.0  # of equation 3
+    focal_alpha: float = 0.25  # the weight of positives in the focal loss; raising it raises all scores
+    drop_rate: float = 0.1  # the probability, in each frame, that a track is dropped and must be born again
+    false_track_rate: float = 0.3  # the false tracks inserted in each frame, per visible object
+    box_noise: float = 0.0  # the standard deviation of the noise on a track's last box, as a fraction of its size
+    least_iou: float = 0.0  # a matched query whose box has a lower IoU with its object gets an objectness target of 0
+    own_sightings: bool = False  # a track's score decides whether it is seen, as in tracking; otherwise the labels do
     link_weight: float = 1.0  # of the pointer's cross-entropy
 
 
 @dataclasses.dataclass(frozen=True)
 class MeMOTConfig:
-    """Everything that defines a MeMOT but its parameters."""
+    """Everything that defines a MeMOT except its parameters."""
 
     classes: tuple[str, ...] = ("person",)
-    # The (height, width) of the canvas that frames are fitted into; for a frozen DETR, either way up.
+    # The (height, width) of the canvas that frames are fitted into. A frozen DETR takes it in either orientation.
     image_size: tuple[int, int] = (800, 1422)
-    # "frozen_detr" runs the built-in detector in front of the model. Of `detector`, it leaves the backbone, the levels,
-    # the layers and the proposals unread.
+    # "frozen_detr" takes its proposals from the built-in detector, and ignores the backbone, levels, layers and
+    # proposals of `detector`.
     generator: Literal["deformable_detr", "frozen_detr"] = "deformable_detr"
     detector: DetectorConfig = dataclasses.field(default_factory=DetectorConfig)
-    capacity: int = 300  # N_max
-    long_term: int = 22  # T_l
-    keep: int = 0  # T_max, the unseen frames after which a track ends; 0 for `long_term`
-    short_term: int = 3  # T_s
+    capacity: int = 300  # N_max, the number of track slots
+    long_term: int = 22  # T_l, the frames that the long-term branch attends to
+    keep: int = 0  # T_max, the unseen frames after which a track ends; 0 means `long_term`
+    short_term: int = 3  # T_s, the frames that the short-term branch attends to
     memory_encoder_layers: int = 4
     memory_decoder_layers: int = 4
-    pointer: bool = False  # before each of those, a track picks the proposal that continues it
-    birth_threshold: float = 0.5  # on o * u; raising it gives fewer false tracks, and later births
-    track_threshold: float = 0.5  # on a track's o; raising it reports more frames as hidden
-    duplicate_iou: float = 1.0  # an entry that overlaps a surer one by more counts as hidden; not in the paper
-    rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit
+    pointer: bool = False  # before each decoder layer, a track picks the proposal that continues it
+    birth_threshold: float = 0.5  # on objectness times uniqueness; raising it gives fewer false tracks, but later ones
+    track_threshold: float = 0.5  # on a track's objectness; raising it reports a track as hidden in more frames
+    duplicate_iou: float = 1.0  # the IoU threshold of NMS among tracks and births; 1 turns it off, as in the paper
+    rematerialize: bool = True  # recompute each frame in the backward pass, so that long clips fit in memory
     loss: LossConfig = dataclasses.field(default_factory=LossConfig)
 
     # The variants of tables 4 to 8.
-    aggregator: Literal["fused", "mean", "max", "single", "long_after_short"] = "fused"
-    short_query: Literal["latest", "token"] = "latest"
-    long_query: Literal["latest", "token"] = "token"
-    update_dmat: bool = True
-    confidence: Literal["dual", "single"] = "dual"
+    aggregator: Literal["fused", "mean", "max", "single", "long_after_short"] = "fused"  # the memory encoder
+    short_query: Literal["latest", "token"] = "latest"  # the track's latest state, or one learned token
+    long_query: Literal["latest", "token"] = "token"  # the track's latest state, or its DMAT
+    update_dmat: bool = True  # if False, every track keeps the initial DMAT
+    confidence: Literal["dual", "single"] = "dual"  # "single" has objectness but no uniqueness
 
     def __post_init__(self) -> None:
         if min(len(self.classes), *self.image_size, self.capacity, self.memory_decoder_layers) < 1:

@@ -1,4 +1,4 @@
-"""The terms that the loss and the matching cost share."""
+"""The terms that appear in both the loss and the matching cost."""
 
 from __future__ import annotations
 
@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 
     from memot_jax.models.memot.config import LossConfig
 
+_FOCAL_GAMMA = 2  # as in Deformable DETR
+
 
 def focal_loss(logits: Float[Array, "*B"], target: Bool[Array, "*B"] | bool, alpha: float) -> Float[Array, "*B"]:
-    """The focal loss with gamma 2 (Lin et al., 2017); `alpha` weighs the positives."""
+    """Returns the sigmoid focal loss of each logit (Lin et al., 2017). `alpha` is the weight of the positives."""
     target = jnp.broadcast_to(target, logits.shape).astype(logits.dtype)
-    return optax.sigmoid_focal_loss(logits, target, alpha=alpha, gamma=2)
+    return optax.sigmoid_focal_loss(logits, target, alpha=alpha, gamma=_FOCAL_GAMMA)
 
 
 def box_cost(a: Float[Array, "*B 4"], b: Float[Array, "*B 4"], config: LossConfig) -> Float[Array, "*B"]:
-    """The weighted L1 and generalised IoU losses."""
-    return config.l1_weight * jnp.abs(a - b).sum(axis=-1) + config.iou_weight * (1 - generalized_iou(a, b))
+    """Returns the weighted sum of the L1 loss and the generalized IoU loss for each pair of boxes."""
+    l1_loss = jnp.abs(a - b).sum(axis=-1)
+    giou_loss = 1 - generalized_iou(a, b)
+    return config.l1_weight * l1_loss + config.iou_weight * giou_loss

@@ -1,4 +1,4 @@
-"""Hypothesis generation by name: the paper's Deformable DETR, or an adapter on a DETR that does not train."""
+"""The hypothesis generators by name, and their inputs: the paper's Deformable DETR, or an adapter on a frozen DETR."""
 
 from __future__ import annotations
 
@@ -17,55 +17,91 @@ from memot_jax.ops.boxes import apply_offsets
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from jaxtyping import Array
+    from jaxtyping import Array, Float
 
     from memot_jax.models.memot.config import MeMOTConfig
 
+_PROBABILITY_MARGIN = 1e-4  # keeps the logits finite
+_LOGIT_TEMPERATURE = 4  # DETR is overconfident
+_MIN_BOX_SIZE = 1e-3  # in image sides; it keeps the log sizes finite
+_TYPICAL_LOG_SIZE = -2  # subtracted to centre the log sizes
+
 
 class DetrAdapter(nn.Module):
-    """Narrows DETR's outputs to the model's width, and corrects its scores and boxes. It starts by keeping them."""
+    """Projects a frozen DETR's outputs to the model's width, and learns corrections to its scores and boxes."""
 
     config: DetectorConfig
     classes: int
 
     @nn.compact
-    def __call__(self, proposals: Array, chances: Array, embeddings: Array, encoded: Array) -> Hypotheses:
-        c = self.config
-        # Whole channels, and the same ones all through a clip, so that frames can still be compared.
-        drop = nn.Dropout(c.dropout, broadcast_dims=(0,), deterministic=not self.has_rng("dropout"))
+    def __call__(
+        self,
+        proposals: Float[Array, "Q 4"],
+        chances: Float[Array, "Q C"],
+        embeddings: Float[Array, "Q 256"],
+        encoded: Float[Array, "24 42 256"],
+    ) -> Hypotheses:
+        """Adapts one frame. The corrections start at zero, and the arguments are named after the step's inputs.
 
-        def narrowed(x: Array, name: str) -> Array:
+        Args:
+            proposals: DETR's boxes.
+            chances: its probability for each of the model's classes.
+            embeddings: its decoder's output.
+            encoded: its encoder's output.
+        """
+        config = self.config
+        # Whole channels are dropped, and the same ones throughout a clip, so that its frames can still be compared.
+        dropout = nn.Dropout(config.dropout, broadcast_dims=(0,), deterministic=not self.has_rng("dropout"))
+
+        def project(x: Array, name: str) -> Array:
             rows = nn.standardize(x.reshape(-1, detr.DIM).astype(jnp.float32))
-            return Dense(c.dim, name=name)(drop(rows))
+            return Dense(config.dim, name=name)(dropout(rows))
 
-        logits = jax.scipy.special.logit(jnp.clip(chances, 1e-4, 1 - 1e-4)) / 4  # DETR is far too sure
-        boxes = proposals.at[:, 2:].max(1e-3)
-        facts = Dense(c.dim, name="facts")(logits.max(axis=1, keepdims=True), jnp.log(boxes[:, 2:]) + 2)
-        x = LayerNorm(name="norm")(narrowed(embeddings, "embedding") + facts)
-        features = LayerNorm(name="projection_norm")(narrowed(encoded, "projection"))
-        pyramid = Pyramid(features, jnp.ones(len(features), bool), jnp.ones((1, 2)), (detr.GRID,), c.attention)
-        logits += ZeroDense(self.classes, name="class_head")(x)
-        return Hypotheses(x, logits[None], apply_offsets(boxes, BoxHead(name="box_head")(x))[None], pyramid)
+        probabilities = jnp.clip(chances, _PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)
+        logits = jax.scipy.special.logit(probabilities) / _LOGIT_TEMPERATURE
+        boxes = proposals.at[:, 2:].max(_MIN_BOX_SIZE)
+        log_sizes = jnp.log(boxes[:, 2:]) - _TYPICAL_LOG_SIZE
+        score_and_size = Dense(config.dim, name="facts")(logits.max(axis=1, keepdims=True), log_sizes)
+        embeddings = LayerNorm(name="norm")(project(embeddings, "embedding") + score_and_size)
+
+        features = LayerNorm(name="projection_norm")(project(encoded, "projection"))
+        pyramid = Pyramid(
+            features=features,
+            valid=jnp.ones(len(features), bool),
+            valid_ratios=jnp.ones((1, 2)),
+            shapes=(detr.ENCODED_SHAPE,),
+            implementation=config.attention,
+        )
+        logits += ZeroDense(self.classes, name="class_head")(embeddings)
+        boxes = apply_offsets(boxes, BoxHead(name="box_head")(embeddings))
+        return Hypotheses(embeddings, logits[None], boxes[None], pyramid)  # as from a decoder of one layer
 
 
 GENERATORS = {"deformable_detr": DeformableDetr, "frozen_detr": DetrAdapter}
 
 
-def frame_shapes(config: MeMOTConfig) -> dict[str, jax.ShapeDtypeStruct]:
-    """What the generator takes of a frame."""
+def frame_input_shapes(config: MeMOTConfig) -> dict[str, jax.ShapeDtypeStruct]:
+    """Returns the shape and type of each of the generator's inputs for one frame."""
     if config.generator == "deformable_detr":
-        image = jax.ShapeDtypeStruct((*config.image_size, 3), jnp.uint8)
-        return {"image": image, "size": jax.ShapeDtypeStruct((2,), jnp.int32)}
+        return {
+            "image": jax.ShapeDtypeStruct((*config.image_size, 3), jnp.uint8),
+            "size": jax.ShapeDtypeStruct((2,), jnp.int32),
+        }
     return {
-        "proposals": jax.ShapeDtypeStruct((detr.QUERIES, 4), jnp.float32),
-        "chances": jax.ShapeDtypeStruct((detr.QUERIES, len(config.classes)), jnp.float32),
-        "embeddings": jax.ShapeDtypeStruct((detr.QUERIES, detr.DIM), jnp.float16),
-        "encoded": jax.ShapeDtypeStruct((*detr.GRID, detr.DIM), jnp.float16),
+        "proposals": jax.ShapeDtypeStruct((detr.NUM_QUERIES, 4), jnp.float32),
+        "chances": jax.ShapeDtypeStruct((detr.NUM_QUERIES, len(config.classes)), jnp.float32),
+        "embeddings": jax.ShapeDtypeStruct((detr.NUM_QUERIES, detr.DIM), jnp.float16),
+        "encoded": jax.ShapeDtypeStruct((*detr.ENCODED_SHAPE, detr.DIM), jnp.float16),
     }
 
 
-def frames_of(config: MeMOTConfig, clip: Mapping[str, Array]) -> dict[str, Array]:
-    """The same for each frame of a clip. A clip of pictures has one size."""
+def clip_inputs(config: MeMOTConfig, clip: Mapping[str, Array]) -> dict[str, Array]:
+    """Returns the generator's inputs for every frame of a training clip, with time as the first axis.
+
+    A clip of pixels holds `images` [T, H, W, 3] and one `size` for all of them. A clip of DETR's outputs holds each of
+    the generator's inputs under its own name.
+    """
     if config.generator == "deformable_detr":
-        return {"image": clip["images"], "size": jnp.broadcast_to(clip["size"], (len(clip["images"]), 2))}
-    return {name: clip[name] for name in frame_shapes(config)}
+        num_frames = len(clip["images"])
+        return {"image": clip["images"], "size": jnp.broadcast_to(clip["size"], (num_frames, 2))}
+    return {name: clip[name] for name in frame_input_shapes(config)}

@@ -1,4 +1,4 @@
-"""Equations 2 to 4. Every decoder layer is supervised, as in Deformable DETR."""
+"""The losses of equations 2 to 4. Every decoder layer is supervised, as in Deformable DETR."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from memot_jax.models.memot.costs import box_cost, focal_loss
-from memot_jax.models.memot.targets import NOTHING, found
+from memot_jax.models.memot.targets import NO_OBJECT, drop_low_iou_matches
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -18,52 +18,94 @@ if TYPE_CHECKING:
     from memot_jax.models.memot.decoder import Predictions
     from memot_jax.models.memot.targets import Labels
 
+_PLACEHOLDER_COORDINATE = 0.5  # gives an unmatched query a finite target box, whose loss is then masked
+
 
 def tracking_loss(
     predictions: Predictions,
-    rows: Int[Array, "layers E"],
+    matches: Int[Array, "layers E"],
     alive: Bool[Array, " N"],
-    new: Bool[Array, " M"],
+    is_new: Bool[Array, " M"],
     labels: Labels,
     config: LossConfig,
 ) -> dict[str, Array]:
-    """Equation 2 for one frame, summed over entries and layers. `rows` holds each entry's label row."""
-    q = rows.shape[1] - len(alive)
-    objectness, box = _entry_losses(predictions.objectness, predictions.boxes, rows, labels, config)
-    uniqueness = focal_loss(predictions.uniqueness[:, :q], new[rows[:, :q]], config.focal_alpha)
+    """Computes equation 2 for one frame.
+
+    Args:
+        predictions: the memory decoder's predictions.
+        matches: each query's row in `labels`, or NO_OBJECT.
+        alive: the slots that hold a track. The others have no loss.
+        is_new: the objects that no track follows, which is the target of uniqueness.
+        labels: the frame's ground truth.
+        config: the weights of the terms.
+
+    Returns:
+        The "objectness", "uniqueness" and "box" terms, each summed over queries and layers.
+    """
+    num_proposals = matches.shape[1] - len(alive)
+    objectness, box = _query_losses(predictions.objectness, predictions.boxes, matches, labels, config)
+    proposal_objectness = objectness[:, :num_proposals]
+    track_objectness = jnp.where(alive, objectness[:, num_proposals:], 0)
+
+    proposal_matches = matches[:, :num_proposals]
+    uniqueness = focal_loss(predictions.uniqueness[:, :num_proposals], is_new[proposal_matches], config.focal_alpha)
+    uniqueness = jnp.where(proposal_matches != NO_OBJECT, uniqueness, 0)
     return {
-        "objectness": objectness[:, :q].sum() + jnp.where(alive, objectness[:, q:], 0).sum(),
-        "uniqueness": config.class_weight * jnp.where(rows[:, :q] != NOTHING, uniqueness, 0).sum(),
+        "objectness": proposal_objectness.sum() + track_objectness.sum(),
+        "uniqueness": config.class_weight * uniqueness.sum(),
         "box": box.sum(),
     }
 
 
-def detection_loss(hypotheses: Hypotheses, rows: Int[Array, "layers Q"], labels: Labels, config: LossConfig) -> Array:
-    """Equation 3 for one frame, summed over proposals and layers."""
-    objectness, box = _entry_losses(hypotheses.logits, hypotheses.boxes, rows, labels, config)
+def detection_loss(
+    hypotheses: Hypotheses, matches: Int[Array, "layers Q"], labels: Labels, config: LossConfig
+) -> Float[Array, ""]:
+    """Returns equation 3 for one frame, summed over proposals and layers. `matches` holds rows of `labels`."""
+    objectness, box = _query_losses(hypotheses.logits, hypotheses.boxes, matches, labels, config)
     return objectness.sum() + box.sum()
 
 
-def link_loss(links: Float[Array, "layers N K"], right: Bool[Array, "N K"], alive: Bool[Array, " N"]) -> Array:
-    """The pointer's cross-entropy, summed over tracks and layers. Any right choice will do."""
-    return -jnp.where(alive, jax.nn.logsumexp(links, axis=-1, where=right), 0).sum()
+def link_loss(
+    links: Float[Array, "layers N Q+1"], correct: Bool[Array, "N Q+1"], alive: Bool[Array, " N"]
+) -> Float[Array, ""]:
+    """Returns the pointer's cross-entropy, summed over tracks and layers. Any `correct` choice of a track counts."""
+    log_prob_correct = jax.nn.logsumexp(links, axis=-1, where=correct)
+    return -jnp.where(alive, log_prob_correct, 0).sum()
 
 
 def clip_loss(
-    tracking: dict[str, Float[Array, " T"]], detection: Float[Array, " T"], counts: Int[Array, " T"], config: LossConfig
+    tracking: dict[str, Float[Array, " T"]],
+    detection: Float[Array, " T"],
+    num_objects: Int[Array, " T"],
+    config: LossConfig,
 ) -> tuple[Array, dict[str, Array]]:
-    """Equation 4, and its parts, from each frame's losses and its number of visible objects."""
-    counts = jnp.maximum(counts, 1)
-    parts = {name: config.tracking_weight * term.sum() / counts.sum() for name, term in tracking.items()}
-    parts["detection"] = config.detection_weight * (detection / counts).mean()
-    return jnp.stack(list(parts.values())).sum(), parts
+    """Computes equation 4, which normalizes tracking over the whole clip and detection frame by frame.
+
+    Args:
+        tracking: each frame's tracking terms, by name.
+        detection: each frame's detection loss.
+        num_objects: the number of visible objects in each frame. An empty frame counts as 1.
+        config: the weights of the two parts.
+
+    Returns:
+        The clip's loss, and the weighted terms that it is the sum of.
+    """
+    num_objects = jnp.maximum(num_objects, 1)
+    terms = {name: config.tracking_weight * term.sum() / num_objects.sum() for name, term in tracking.items()}
+    terms["detection"] = config.detection_weight * (detection / num_objects).mean()
+    return jnp.stack(list(terms.values())).sum(), terms
 
 
-def _entry_losses(logits: Array, boxes: Array, rows: Array, labels: Labels, config: LossConfig) -> tuple[Array, Array]:
-    """Each entry's objectness loss and box loss."""
-    matched, hit = rows != NOTHING, found(rows, boxes, labels, config.least_iou) != NOTHING
-    target = hit[..., None] & (labels.classes[rows][..., None] == jnp.arange(logits.shape[-1]))
+def _query_losses(
+    logits: Array, boxes: Array, matches: Array, labels: Labels, config: LossConfig
+) -> tuple[Array, Array]:
+    """Returns each query's objectness loss and its box loss."""
+    is_matched = matches != NO_OBJECT
+    is_positive = drop_low_iou_matches(matches, boxes, labels, config.least_iou) != NO_OBJECT
+    one_hot_class = labels.classes[matches][..., None] == jnp.arange(logits.shape[-1])
+    target = is_positive[..., None] & one_hot_class
     objectness = config.class_weight * focal_loss(logits, target, config.focal_alpha).sum(axis=-1)
-    # Masked before as well as after, so that nothing in a padding row can reach a gradient.
-    target_boxes = jnp.where(matched[..., None], labels.boxes[rows], 0.5)
-    return objectness, jnp.where(matched, box_cost(boxes, target_boxes, config), 0)
+    # The boxes are masked before the loss as well as after it, so that a NaN in a padding row cannot reach a gradient.
+    target_boxes = jnp.where(is_matched[..., None], labels.boxes[matches], _PLACEHOLDER_COORDINATE)
+    box = jnp.where(is_matched, box_cost(boxes, target_boxes, config), 0)
+    return objectness, box

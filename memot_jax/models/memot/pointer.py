@@ -1,9 +1,12 @@
-"""A track points at the proposal that continues it. The paper leaves that to attention, which needs far more data."""
+"""A pointer network, by which each track picks the proposal that continues it.
+
+It is not in the paper, which leaves association to the decoder's self-attention. That needs far more training data.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -14,35 +17,74 @@ from memot_jax.ops import boxes as box_ops
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
 
-_FIRST_SHARPNESS = 10  # of the preference for overlap that it starts with
+# The learned logits start at zero, so an untrained track prefers a proposal to "none" if their IoU is above 0.5.
+_NEUTRAL_IOU = 0.5
+_IOU_LOGIT_SCALE = 10
+_MAX_OFFSET = 4  # in box sizes; it limits the effect of a distant proposal that has a small probability
+_OFFSET_FEATURE_SCALE = 20  # amplifies the motion of one frame before `arcsinh` compresses the large ones
+_PROBABILITY_FEATURE_SCALE = 4  # amplifies probabilities before a linear layer
+_INITIAL_GAIN_LOGIT = 1  # an untrained track moves 73% of the way to its proposal
+
+
+class PointerOutputs(NamedTuple):
+    """The queries after the pointer, and its choices."""
+
+    embeddings: Float[Array, "E D"]
+    box_offsets: Float[Array, "E 4"]  # these move each track towards its proposal; they are zero for proposals
+    links: Float[Array, "N Q+1"]  # each track's log probability of every proposal and, last, of "none"
 
 
 class Pointer(nn.Module):
-    """Each track weighs the Q proposals and "none", and is drawn towards its choice. Proposals learn who chose them."""
+    """Softly associates tracks with proposals, and passes the result to the embeddings of both."""
 
     @nn.compact
     def __call__(
         self,
-        x: Float[Array, "E D"],
+        embeddings: Float[Array, "E D"],
         boxes: Float[Array, "E 4"],
         relations: Float[Array, "E E R"],
         alive: Bool[Array, " N"],
-    ) -> tuple[Float[Array, "E D"], Float[Array, "E 4"], Float[Array, "N Q+1"]]:
-        """The entries, the offsets that move their boxes, and the log of each track's weights."""
-        q, dim = len(x) - len(alive), x.shape[1]
-        proposals, tracks, own, other = x[:q], x[q:], boxes[q:, None], boxes[None, :q]
-        likeness = ZeroDense(dim, name="query")(tracks) @ Dense(dim, name="key")(proposals).T / math.sqrt(dim)
-        # Each track says what it looks for: one that is long hidden looks further.
-        nearness = jnp.einsum("nr,nqr->nq", ZeroDense(relations.shape[2], name="search")(tracks), relations[q:, :q])
-        logits = likeness + nearness + _FIRST_SHARPNESS * (box_ops.iou(own, other) - 0.5)
-        links = nn.log_softmax(jnp.concatenate([logits, ZeroDense(1, name="none")(tracks)], axis=1))
+    ) -> PointerOutputs:
+        """Points each track at the proposals.
 
-        weights = jnp.exp(links[:, :q]) * alive[:, None]
-        pull = jnp.einsum("nq,nqc->nc", weights, jnp.clip(box_ops.offsets(own, other), -4, 4))
-        found, claims = weights.sum(axis=1, keepdims=True), weights.sum(axis=0)[:, None]
-        crowded = weights @ claims - (weights**2).sum(axis=1, keepdims=True)  # by other tracks
-        heard = Dense(dim, name="found")(weights @ proposals, jnp.arcsinh(20 * pull), 4 * found, 4 * crowded)
-        told = Dense(dim, name="claimed")(weights.T @ tracks, 4 * claims)
-        x = LayerNorm(name="norm")(x + jnp.concatenate([told, heard]))
-        gain = nn.sigmoid(ZeroDense(4, name="gain")(x[q:]) + 1)
-        return x, jnp.concatenate([jnp.zeros((q, 4)), gain * pull]), links
+        Args:
+            embeddings: the queries: the proposals, then the slots.
+            boxes: their reference boxes.
+            relations: the features of each pair of queries, from `RelationEncoder`.
+            alive: the slots that hold a track. The others claim no proposal.
+        """
+        num_queries, dim = embeddings.shape
+        num_proposals = num_queries - len(alive)
+        proposals = embeddings[:num_proposals]
+        tracks = embeddings[num_proposals:]
+        proposal_boxes = boxes[None, :num_proposals]
+        track_boxes = boxes[num_proposals:, None]
+
+        similarity = ZeroDense(dim, name="query")(tracks) @ Dense(dim, name="key")(proposals).T / math.sqrt(dim)
+        # Each track weighs the geometry in its own way, so one that has been hidden for long can search further.
+        relation_weights = ZeroDense(relations.shape[-1], name="search")(tracks)
+        proximity = jnp.einsum("nr,nqr->nq", relation_weights, relations[num_proposals:, :num_proposals])
+        iou_prior = _IOU_LOGIT_SCALE * (box_ops.iou(track_boxes, proposal_boxes) - _NEUTRAL_IOU)
+        none_logit = ZeroDense(1, name="none")(tracks)
+        links = nn.log_softmax(jnp.concatenate([similarity + proximity + iou_prior, none_logit], axis=1))
+
+        link_probs = jnp.exp(links[:, :num_proposals]) * alive[:, None]
+        pair_offsets = jnp.clip(box_ops.offsets(track_boxes, proposal_boxes), -_MAX_OFFSET, _MAX_OFFSET)
+        expected_offsets = jnp.einsum("nq,nqc->nc", link_probs, pair_offsets)
+        match_prob = link_probs.sum(axis=1, keepdims=True)  # that a track picks any proposal
+        claims = link_probs.sum(axis=0)[:, None]  # the expected number of tracks that pick a proposal
+        # The expected number of other tracks that pick the same proposal.
+        rival_claims = link_probs @ claims - (link_probs**2).sum(axis=1, keepdims=True)
+
+        track_update = Dense(dim, name="found")(
+            link_probs @ proposals,
+            jnp.arcsinh(_OFFSET_FEATURE_SCALE * expected_offsets),
+            _PROBABILITY_FEATURE_SCALE * match_prob,
+            _PROBABILITY_FEATURE_SCALE * rival_claims,
+        )
+        proposal_update = Dense(dim, name="claimed")(link_probs.T @ tracks, _PROBABILITY_FEATURE_SCALE * claims)
+        embeddings = LayerNorm(name="norm")(embeddings + jnp.concatenate([proposal_update, track_update]))
+
+        gain = nn.sigmoid(ZeroDense(4, name="gain")(embeddings[num_proposals:]) + _INITIAL_GAIN_LOGIT)
+        box_offsets = jnp.concatenate([jnp.zeros((num_proposals, 4)), gain * expected_offsets])
+        return PointerOutputs(embeddings, box_offsets, links)

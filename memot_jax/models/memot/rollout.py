@@ -1,10 +1,14 @@
-"""Training on a clip: the tracker runs frame by frame, and the labels decide births and, by default, sightings."""
+"""The training rollout, which tracks a clip frame by frame and computes each frame's losses.
+
+The labels decide which proposals are born and, by default, which tracks are seen. As in MOTR, tracks are also dropped
+and false ones inserted at random, so that the model learns to recover from its own mistakes.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +16,10 @@ from flax import struct
 
 from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot import loss, targets
-from memot_jax.models.memot.generators import frames_of
-from memot_jax.models.memot.network import Decoded, Network, distinct, empty_memory, remember
-from memot_jax.models.memot.targets import NOTHING, Labels
+from memot_jax.models.memot.generators import clip_inputs
+from memot_jax.models.memot.lifecycle import empty_memory, suppress_duplicates, update_memory
+from memot_jax.models.memot.network import DecodedFrame, Network
+from memot_jax.models.memot.targets import NO_OBJECT, Labels
 from memot_jax.ops.boxes import apply_offsets
 
 if TYPE_CHECKING:
@@ -26,110 +31,182 @@ if TYPE_CHECKING:
     from memot_jax.models.memot.config import LossConfig, MeMOTConfig
     from memot_jax.models.protocol import Params
 
-    Carry = tuple[Memory, Array]  # the memory, and the identity that each slot follows
-
 # False tracks last two frames on average. Left to expire, they would crowd hidden objects out of the memory.
 _FALSE_TRACK_DROP_RATE = 0.5
 
 
 @struct.dataclass
 class FrameRecord:
-    """What one frame of a clip leaves behind."""
+    """One frame's losses and decisions."""
 
-    tracking: dict[str, Array]  # the terms of equation 2
-    detection: Float[Array, ""]  # equation 3
+    tracking_terms: dict[str, Array]  # the terms of equation 2, and the pointer's loss
+    detection_loss: Float[Array, ""]  # equation 3
     present: Bool[Array, " E"]  # the proposals that were born, and the tracks that were seen
-    objects: Int[Array, " N"]  # the identity that each slot follows afterwards
+    object_ids: Int[Array, " N"]  # the ground-truth id that each slot follows after the frame
+
+
+class _RolloutState(NamedTuple):
+    memory: Memory
+    object_ids: Int[Array, " N"]  # the ground-truth id that each slot follows; NO_OBJECT if it is free or false
+
+
+class _DetectedFrame(NamedTuple):
+    hypotheses: Hypotheses
+    detection_loss: Float[Array, ""]
+
+
+class _Assignment(NamedTuple):
+    """The row of the frame's labels that each query is matched to, or NO_OBJECT."""
+
+    proposal_matches: Int[Array, "layers Q"]
+    track_matches: Int[Array, " N"]
+    is_new: Bool[Array, " M"]  # the objects that no track follows
 
 
 def roll_out(config: MeMOTConfig, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Memory, FrameRecord]:
-    """The memory after a clip, and each frame's record, stacked."""
-    frames, labels = frames_of(config, clip), Labels(clip["boxes"], clip["ids"], clip["classes"])
-    keys = jax.random.split(key, len(labels.ids))
-    start = empty_memory(config, config.capacity), jnp.full(config.capacity, NOTHING)
+    """Tracks a labelled clip from an empty memory. The arguments are those of `MeMOT.loss`.
 
-    def detect(frame: Mapping[str, Array], labels: Labels) -> tuple[Hypotheses, Array]:
-        hypotheses = Network(config).apply({"params": params}, frame, method="detect", rngs={"dropout": key})
-        assert isinstance(hypotheses, Hypotheses)
-        rows = _match(hypotheses.logits, hypotheses.boxes, labels, config.loss)
-        return hypotheses, loss.detection_loss(hypotheses, rows, labels, config.loss)
+    Returns:
+        The memory after the last frame, and the frames' records, stacked along a first axis.
+    """
+    frames = clip_inputs(config, clip)
+    clip_labels = Labels(clip["boxes"], clip["ids"], clip["classes"])
+    frame_keys = jax.random.split(key, len(clip_labels.ids))
+    start = _RolloutState(empty_memory(config, config.capacity), jnp.full(config.capacity, NO_OBJECT))
+    detect = functools.partial(_detect_frame, config, params, key)  # all frames get the same dropout mask
+    track = functools.partial(_track_frame, config, params)
 
-    def track(carry: Carry, inputs: tuple[tuple[Hypotheses, Array], Labels, Array]) -> tuple[Carry, FrameRecord]:
-        return _track(config, params, *carry, *inputs[0], *inputs[1:])
-
-    def detect_and_track(carry: Carry, inputs: tuple[Mapping[str, Array], Labels, Array]) -> tuple[Carry, FrameRecord]:
-        frame, labels, key = inputs
-        return track(carry, (detect(frame, labels), labels, key))
+    def detect_and_track(state: _RolloutState, inputs: tuple) -> tuple[_RolloutState, FrameRecord]:
+        frame, labels, frame_key = inputs
+        return track(state, detect(frame, labels), labels, frame_key)
 
     if config.rematerialize:
-        body = jax.checkpoint(detect_and_track, prevent_cse=False)
-        (memory, _), records = jax.lax.scan(body, start, (frames, labels, keys))
+        step = jax.checkpoint(detect_and_track, prevent_cse=False)
+        end, records = jax.lax.scan(step, start, (frames, clip_labels, frame_keys))
     else:
-        # Everything is kept for the backward pass anyway, so all frames are detected at once.
-        (memory, _), records = jax.lax.scan(track, start, (jax.vmap(detect)(frames, labels), labels, keys))
-    return memory, records
+        # Everything is kept for the backward pass anyway, so the detector runs on all frames at once.
+        detected = jax.vmap(detect)(frames, clip_labels)
+        scanned = (detected, clip_labels, frame_keys)
+        end, records = jax.lax.scan(lambda state, inputs: track(state, *inputs), start, scanned)
+    return end.memory, records
 
 
-def _track(
-    config: MeMOTConfig,
-    params: Params,
-    memory: Memory,
-    objects: Int[Array, " N"],
-    hypotheses: Hypotheses,
-    detection: Array,
-    labels: Labels,
-    key: Array,
-) -> tuple[Carry, FrameRecord]:
-    """One frame: forget a few tracks, decode, take the loss, and remember who was born and seen."""
-    drop_key, box_key, false_key = jax.random.split(key, 3)
-    doomed = (objects == NOTHING) & ~(config.loss.own_sightings & memory.seen[:, 0])
-    drop_rate = jnp.where(doomed, _FALSE_TRACK_DROP_RATE, config.loss.drop_rate)
-    memory = memory.end(jax.random.uniform(drop_key, objects.shape) < drop_rate)
-    objects = jnp.where(memory.alive, objects, NOTHING)
-
-    shaken = _shake_boxes(memory, config.loss.box_noise, box_key)
-    decoded = Network(config).apply({"params": params}, hypotheses, shaken, method="decode")
-    assert isinstance(decoded, Decoded)
-    q, predictions = decoded.proposals, decoded.predictions
-    proposal_rows = _match(predictions.objectness[:, :q], predictions.boxes[:, :q], labels, config.loss)
-    track_rows = targets.match_tracks(objects, labels)
-    new = targets.is_new(objects, labels)
-    # With one confidence, a proposal on a tracked object is background.
-    taught = proposal_rows if config.confidence == "dual" else jnp.where(new[proposal_rows], proposal_rows, NOTHING)
-    rows = jnp.concatenate([taught, jnp.tile(track_rows, (len(taught), 1))], axis=1)
-    tracking = loss.tracking_loss(predictions, rows, memory.alive, new, labels, config.loss)
-    if predictions.links is not None:
-        right = targets.continuations(track_rows, hypotheses.boxes[-1], labels)
-        tracking["link"] = config.loss.link_weight * loss.link_loss(predictions.links, right, memory.alive)
-
-    last = jnp.concatenate([proposal_rows[-1], track_rows])
-    row, track_rows = jnp.split(targets.found(last, predictions.boxes[-1], labels, config.loss.least_iou), [q])
-    scores, track_scores = jnp.split(jax.lax.stop_gradient(decoded.scores), [q])
-    seen = track_scores >= config.track_threshold if config.loss.own_sightings else track_rows != NOTHING
-    born = (row != NOTHING) & new[row]
-    room = (~memory.alive).sum() - born.sum()
-    false = _false_tracks(scores, row, room, config.loss.false_track_rate, false_key)
-    present = distinct(memory, decoded, jnp.concatenate([born | false, seen]), config.duplicate_iou)
-    identities = jnp.concatenate([jnp.where(born, labels.ids[row], NOTHING), objects])
-    memory, entry = remember(memory, decoded, present, scores)
-    objects = jnp.where(memory.alive, identities[entry], NOTHING)
-    return (memory, objects), FrameRecord(tracking, detection, present, objects)
+def _detect_frame(
+    config: MeMOTConfig, params: Params, dropout_key: Array, frame: Mapping[str, Array], labels: Labels
+) -> _DetectedFrame:
+    """Generates one frame's proposals, and computes their detection loss."""
+    hypotheses = Network(config).apply({"params": params}, frame, method="detect", rngs={"dropout": dropout_key})
+    assert isinstance(hypotheses, Hypotheses)
+    matches = _match_each_layer(hypotheses.logits, hypotheses.boxes, labels, config.loss)
+    return _DetectedFrame(hypotheses, loss.detection_loss(hypotheses, matches, labels, config.loss))
 
 
-def _match(logits: Array, boxes: Array, labels: Labels, config: LossConfig) -> Int[Array, "layers Q"]:
-    """Each layer's proposals are matched on their own."""
+def _track_frame(
+    config: MeMOTConfig, params: Params, state: _RolloutState, detected: _DetectedFrame, labels: Labels, key: Array
+) -> tuple[_RolloutState, FrameRecord]:
+    """Decodes one frame, computes its tracking loss, and updates the memory."""
+    drop_key, box_noise_key, false_track_key = jax.random.split(key, 3)
+    state = _drop_tracks(state, config.loss, drop_key)
+    noisy_memory = _add_box_noise(state.memory, config.loss.box_noise, box_noise_key)
+    decoded = Network(config).apply({"params": params}, detected.hypotheses, noisy_memory, method="decode")
+    assert isinstance(decoded, DecodedFrame)
+
+    assignment = _assign_targets(decoded, state.object_ids, labels, config.loss)
+    terms = _tracking_terms(config, detected.hypotheses, decoded, assignment, state.memory.alive, labels)
+    state, present = _update_tracks(config, state, decoded, assignment, labels, false_track_key)
+    return state, FrameRecord(terms, detected.detection_loss, present, state.object_ids)
+
+
+def _drop_tracks(state: _RolloutState, config: LossConfig, key: Array) -> _RolloutState:
+    """Ends tracks at random, and false tracks at a rate of their own."""
+    memory, object_ids = state
+    # When scores decide what is seen, a false track that the model still reports is left for the model to end.
+    still_reported = config.own_sightings & memory.seen[:, 0]
+    drop_as_false = (object_ids == NO_OBJECT) & ~still_reported
+    drop_rate = jnp.where(drop_as_false, _FALSE_TRACK_DROP_RATE, config.drop_rate)
+    memory = memory.end(jax.random.uniform(key, object_ids.shape) < drop_rate)
+    return _RolloutState(memory, jnp.where(memory.alive, object_ids, NO_OBJECT))
+
+
+def _add_box_noise(memory: Memory, std: float, key: Array) -> Memory:
+    """Jitters the tracks' reference boxes. On little data, a track can otherwise learn to stay put, and then drift."""
+    boxes = memory.track_state.box
+    noisy_boxes = apply_offsets(boxes, std * jax.random.normal(key, boxes.shape))
+    return dataclasses.replace(memory, track_state=dataclasses.replace(memory.track_state, box=noisy_boxes))
+
+
+def _match_each_layer(logits: Array, boxes: Array, labels: Labels, config: LossConfig) -> Int[Array, "layers Q"]:
+    """Matches each decoder layer's proposals to the objects, independently of the other layers."""
     return jax.vmap(functools.partial(targets.match_proposals, labels=labels, config=config))(logits, boxes)
 
 
-def _shake_boxes(memory: Memory, spread: float, key: Array) -> Memory:
-    """Misplace the tracks' references. On little data, a track can otherwise learn to coast, and then drift."""
-    box = apply_offsets(memory.track_state.box, spread * jax.random.normal(key, memory.track_state.box.shape))
-    return dataclasses.replace(memory, track_state=dataclasses.replace(memory.track_state, box=box))
+def _assign_targets(decoded: DecodedFrame, object_ids: Array, labels: Labels, config: LossConfig) -> _Assignment:
+    """Matches the proposals to objects by Hungarian matching, and the tracks by their ids."""
+    proposal_logits = decoded.predictions.objectness[:, : decoded.num_proposals]
+    proposal_boxes = decoded.predictions.boxes[:, : decoded.num_proposals]
+    return _Assignment(
+        proposal_matches=_match_each_layer(proposal_logits, proposal_boxes, labels, config),
+        track_matches=targets.match_tracks(object_ids, labels),
+        is_new=targets.is_new(object_ids, labels),
+    )
 
 
-def _false_tracks(scores: Array, rows: Array, room: Array, rate: float, key: Array) -> Bool[Array, " Q"]:
-    """The most confident unmatched proposals: `rate` of them for each matched one, as `room` allows."""
-    matched = rows != NOTHING
-    count = jnp.minimum((matched & jax.random.bernoulli(key, rate, rows.shape)).sum(), room)
-    place = jnp.argsort(jnp.argsort(jnp.where(matched, jnp.inf, -scores)))
-    return ~matched & (place < count)
+def _tracking_terms(
+    config: MeMOTConfig,
+    hypotheses: Hypotheses,
+    decoded: DecodedFrame,
+    assignment: _Assignment,
+    alive: Bool[Array, " N"],
+    labels: Labels,
+) -> dict[str, Array]:
+    """Returns the terms of equation 2 and, if the model has a pointer, its "link" loss."""
+    proposal_matches, track_matches, is_new = assignment
+    if config.confidence == "single":
+        # Without a uniqueness score, a proposal on an object that is already tracked must be background.
+        proposal_matches = jnp.where(is_new[proposal_matches], proposal_matches, NO_OBJECT)
+    num_layers = len(proposal_matches)
+    matches = jnp.concatenate([proposal_matches, jnp.tile(track_matches, (num_layers, 1))], axis=1)
+    terms = loss.tracking_loss(decoded.predictions, matches, alive, is_new, labels, config.loss)
+    if decoded.predictions.links is not None:
+        correct = targets.correct_links(track_matches, hypotheses.boxes[-1], labels)
+        terms["link"] = config.loss.link_weight * loss.link_loss(decoded.predictions.links, correct, alive)
+    return terms
+
+
+def _update_tracks(
+    config: MeMOTConfig,
+    state: _RolloutState,
+    decoded: DecodedFrame,
+    assignment: _Assignment,
+    labels: Labels,
+    key: Array,
+) -> tuple[_RolloutState, Bool[Array, " E"]]:
+    """Decides which proposals are born and which tracks are seen. Returns the new state, and those decisions."""
+    memory, object_ids = state
+    matches = jnp.concatenate([assignment.proposal_matches[-1], assignment.track_matches])
+    matches = targets.drop_low_iou_matches(matches, decoded.predictions.boxes[-1], labels, config.loss.least_iou)
+    proposal_matches, track_matches = decoded.split(matches)
+    proposal_scores, track_scores = decoded.split(jax.lax.stop_gradient(decoded.scores))
+
+    seen = track_scores >= config.track_threshold if config.loss.own_sightings else track_matches != NO_OBJECT
+    is_matched = proposal_matches != NO_OBJECT
+    true_births = is_matched & assignment.is_new[proposal_matches]
+    spare_slots = (~memory.alive).sum() - true_births.sum()
+    false_births = _pick_false_births(proposal_scores, is_matched, spare_slots, config.loss.false_track_rate, key)
+    present = jnp.concatenate([true_births | false_births, seen])
+    present = suppress_duplicates(memory, decoded, present, config.duplicate_iou)
+
+    proposal_ids = jnp.where(true_births, labels.ids[proposal_matches], NO_OBJECT)
+    query_ids = jnp.concatenate([proposal_ids, object_ids])
+    memory, query_of_slot = update_memory(memory, decoded, present, proposal_scores)
+    object_ids = jnp.where(memory.alive, query_ids[query_of_slot], NO_OBJECT)
+    return _RolloutState(memory, object_ids), present
+
+
+def _pick_false_births(
+    scores: Float[Array, " Q"], is_matched: Bool[Array, " Q"], limit: Array, rate: float, key: Array
+) -> Bool[Array, " Q"]:
+    """Picks the highest-scoring unmatched proposals: on average `rate` for each matched one, and at most `limit`."""
+    num_drawn = (is_matched & jax.random.bernoulli(key, rate, is_matched.shape)).sum()
+    rank = jnp.argsort(jnp.argsort(jnp.where(is_matched, jnp.inf, -scores)))
+    return ~is_matched & (rank < jnp.minimum(num_drawn, limit))

@@ -1,4 +1,7 @@
-"""Target assignment: which labelled object each entry answers for (section 3.5, figure 4)."""
+"""Target assignment: the ground-truth object that each query is trained to predict (section 3.5, figure 4).
+
+A match is a row of the frame's `Labels`, or NO_OBJECT.
+"""
 
 from __future__ import annotations
 
@@ -17,56 +20,70 @@ if TYPE_CHECKING:
 
     from memot_jax.models.memot.config import LossConfig
 
-NOTHING = -1  # the row of an entry with no object; the identity of a padding row, or of a false track
-_ON_AN_OBJECT = 0.4  # IoU
+NO_OBJECT = -1  # the match of an unmatched query, and the id of a padding row or of a false track
+_MIN_LINK_IOU = 0.4  # a proposal with a lower IoU does not count as a detection of the object
 
 
 @struct.dataclass
 class Labels:
-    """One frame's visible objects, padded to M rows."""
+    """The ground truth of one frame: its visible objects, padded to M rows."""
 
-    boxes: Float[Array, "M 4"]  # (cx, cy, w, h) in shares of the picture
-    ids: Int[Array, " M"]  # the same all through a clip; NOTHING in a padding row
-    classes: Int[Array, " M"]
+    boxes: Float[Array, "M 4"]  # normalized (cx, cy, w, h)
+    ids: Int[Array, " M"]  # an object keeps its id throughout a clip; NO_OBJECT in a padding row
+    classes: Int[Array, " M"]  # indices into the model's classes
 
     @property
     def valid(self) -> Bool[Array, " M"]:
-        """The rows that hold an object."""
-        return self.ids != NOTHING
+        """Whether each row holds an object."""
+        return self.ids != NO_OBJECT
 
 
 def match_proposals(
     logits: Float[Array, "Q C"], boxes: Float[Array, "Q 4"], labels: Labels, config: LossConfig
 ) -> Int[Array, " Q"]:
-    """Each proposal's label row, by bipartite matching against all objects, new or already tracked."""
+    """Returns each proposal's match, by Hungarian matching against all objects, whether new or already tracked."""
     logits, boxes = jax.lax.stop_gradient((logits, boxes))
-    logit = logits.T[labels.classes]
-    gain = focal_loss(logit, True, config.focal_alpha) - focal_loss(logit, False, config.focal_alpha)
-    cost = config.class_weight * gain + box_cost(labels.boxes[:, None], boxes[None], config)
-    return _first(assign(cost, labels.valid) == jnp.arange(len(boxes))[:, None])
+    class_logits = logits.T[labels.classes]  # [M, Q]
+    # As in Deformable DETR, the class cost is the change in focal loss when a negative becomes a positive.
+    positive_loss = focal_loss(class_logits, True, config.focal_alpha)
+    negative_loss = focal_loss(class_logits, False, config.focal_alpha)
+    cost = config.class_weight * (positive_loss - negative_loss) + box_cost(labels.boxes[:, None], boxes[None], config)
+    proposal_of_object = assign(cost, labels.valid)
+    return _matches_from_pairs(proposal_of_object == jnp.arange(len(boxes))[:, None])
 
 
-def match_tracks(objects: Int[Array, " N"], labels: Labels) -> Int[Array, " N"]:
-    """Each slot's label row, given the identity that it follows; NOTHING while that object is hidden."""
-    return _first((objects[:, None] == labels.ids) & labels.valid)
+def match_tracks(object_ids: Int[Array, " N"], labels: Labels) -> Int[Array, " N"]:
+    """Returns each slot's match, given the ground-truth id that it follows. A hidden object gives NO_OBJECT."""
+    return _matches_from_pairs((object_ids[:, None] == labels.ids) & labels.valid)
 
 
-def is_new(objects: Int[Array, " N"], labels: Labels) -> Bool[Array, " M"]:
-    """The target of uniqueness: the objects that hold no slot. A dropped track's object is new again."""
-    return labels.valid & ~(labels.ids[:, None] == objects).any(axis=-1)
+def is_new(object_ids: Int[Array, " N"], labels: Labels) -> Bool[Array, " M"]:
+    """Returns the target of uniqueness: whether no slot follows each object. A dropped track's object is new again."""
+    is_tracked = (labels.ids[:, None] == object_ids).any(axis=-1)
+    return labels.valid & ~is_tracked
 
 
-def found(rows: Int[Array, "*B E"], boxes: Float[Array, "*B E 4"], labels: Labels, least_iou: float) -> Array:
-    """`rows`, but NOTHING for an entry whose box overlaps its object by less than `least_iou`."""
-    return jnp.where(iou(boxes, labels.boxes[rows]) < least_iou, NOTHING, rows)
+def drop_low_iou_matches(
+    matches: Int[Array, "*B E"], boxes: Float[Array, "*B E 4"], labels: Labels, min_iou: float
+) -> Int[Array, "*B E"]:
+    """Unmatches the queries whose predicted `boxes` have an IoU below `min_iou` with their objects."""
+    return jnp.where(iou(boxes, labels.boxes[matches]) < min_iou, NO_OBJECT, matches)
 
 
-def continuations(rows: Int[Array, " N"], proposals: Float[Array, "Q 4"], labels: Labels) -> Bool[Array, "N Q+1"]:
-    """What each track may point at: the proposals that lie on its object more than on any other, or else "none"."""
-    overlaps = jnp.where(labels.valid, iou(proposals[:, None], labels.boxes), 0)
-    on = (rows[:, None] == overlaps.argmax(axis=1)) & (overlaps.max(axis=1) >= _ON_AN_OBJECT)
-    return jnp.concatenate([on, ~on.any(axis=1, keepdims=True)], axis=1)
+def correct_links(
+    track_matches: Int[Array, " N"], proposal_boxes: Float[Array, "Q 4"], labels: Labels
+) -> Bool[Array, "N Q+1"]:
+    """Returns the pointer's targets.
+
+    A proposal is a correct choice for a track if it overlaps the track's object enough, and more than any other
+    object. The last choice, "none", is correct if no proposal is.
+    """
+    ious = jnp.where(labels.valid, iou(proposal_boxes[:, None], labels.boxes), 0)
+    correct = (track_matches[:, None] == ious.argmax(axis=1)) & (ious.max(axis=1) >= _MIN_LINK_IOU)
+    none_correct = ~correct.any(axis=1, keepdims=True)
+    return jnp.concatenate([correct, none_correct], axis=1)
 
 
-def _first(pairs: Bool[Array, "E M"]) -> Int[Array, " E"]:
-    return jnp.where(pairs.any(axis=-1), pairs.argmax(axis=-1), NOTHING)
+def _matches_from_pairs(pairs: Bool[Array, "E M"]) -> Int[Array, " E"]:
+    """Returns the first object that each query is paired with, or NO_OBJECT."""
+    return jnp.where(pairs.any(axis=-1), pairs.argmax(axis=-1), NO_OBJECT)
