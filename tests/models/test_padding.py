@@ -46,6 +46,7 @@ def test_the_position_and_contents_of_a_padding_row_change_neither_loss_nor_grad
     assert_same(loss_and_gradients(clip | junk_first), loss_and_gradients(clip))
 
 
+@pytest.mark.slow
 def test_more_slots_more_padding_rows_and_rematerialization_change_neither_loss_nor_gradients():
     # The three are changed together, because each would need a compilation of its own.
     clip = tiny.clip(IDS)

@@ -1,3 +1,5 @@
+"""Deformable attention's XLA backends, against values worked out on paper and two references in float64."""
+
 import itertools
 
 import jax
@@ -6,36 +8,51 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
-from experiments.speed import reference as in_float64
+from experiments.speed import reference
 from memot_jax.ops import deformable_attention
 
 SHAPES = ((5, 7), (3, 4), (1, 2))
+LEVEL_SIZES = [height * width for height, width in SHAPES]
+BATCH_SIZE = 2
+NUM_QUERIES = 11
+NUM_HEADS = 3
+HEAD_DIM = 4
+NUM_POINTS = 2
 
 
-def random_inputs(seed, batch=2, queries=11, heads=3, depth=4, points=2):
+def random_inputs(seed):
+    """Returns a value, locations and weights in float64. Some locations lie outside the maps."""
     rng = np.random.default_rng(seed)
-    value = rng.normal(size=(batch, sum(h * w for h, w in SHAPES), heads, depth))
-    locations = rng.uniform(-0.3, 1.3, (batch, queries, heads, len(SHAPES), points, 2))
-    locations[:, :4] = locations[:, :1]  # many samples on one cell
+    value = rng.normal(size=(BATCH_SIZE, sum(LEVEL_SIZES), NUM_HEADS, HEAD_DIM))
+    locations = rng.uniform(-0.3, 1.3, (BATCH_SIZE, NUM_QUERIES, NUM_HEADS, len(SHAPES), NUM_POINTS, 2))
+    locations[:, :4] = locations[:, :1]  # several queries sample the same pixels
     return value, locations, rng.random(locations.shape[:-1])
 
 
-def reference(value, locations, weights):
-    """In float64, by SciPy's interpolation."""
-    batch, _, heads, depth = value.shape
-    out = np.zeros((batch, locations.shape[1], heads, depth))
-    maps = np.split(value, np.cumsum([h * w for h, w in SHAPES])[:-1], axis=1)
-    for b, head, d, level in itertools.product(*map(range, (batch, heads, depth, len(SHAPES)))):
-        x, y = np.moveaxis(locations[b, :, head, level] * SHAPES[level][::-1] - 0.5, -1, 0)
-        samples = map_coordinates(
-            maps[level][b, :, head, d].reshape(SHAPES[level]), [y, x], order=1, mode="grid-constant"
-        )
-        out[b, :, head, d] += (samples * weights[b, :, head, level]).sum(axis=-1)
-    return out.reshape(batch, -1, heads * depth)
+def attend_with_scipy(value, locations, weights):
+    output = np.zeros((BATCH_SIZE, NUM_QUERIES, NUM_HEADS, HEAD_DIM))
+    levels = np.split(value, np.cumsum(LEVEL_SIZES)[:-1], axis=1)
+    for image, head, channel in itertools.product(range(BATCH_SIZE), range(NUM_HEADS), range(HEAD_DIM)):
+        for level, (height, width) in enumerate(SHAPES):
+            feature_map = levels[level][image, :, head, channel].reshape(height, width)
+            x, y = np.moveaxis(locations[image, :, head, level] * (width, height) - 0.5, -1, 0)
+            samples = map_coordinates(feature_map, [y, x], order=1, mode="grid-constant")
+            output[image, :, head, channel] += (samples * weights[image, :, head, level]).sum(axis=-1)
+    return output.reshape(BATCH_SIZE, NUM_QUERIES, -1)
 
 
-def attend(value, locations, weights):
-    return deformable_attention(value, SHAPES, locations, weights)
+def attend(value, locations, weights, implementation="xla"):
+    return deformable_attention(value, SHAPES, locations, weights, implementation=implementation)
+
+
+@jax.jit
+def output_and_gradients(inputs, cotangent):
+    output, vjp = jax.vjp(attend, *inputs)
+    return output, vjp(cotangent)
+
+
+def random_cotangent(seed):
+    return np.random.default_rng(seed).normal(size=(BATCH_SIZE, NUM_QUERIES, NUM_HEADS * HEAD_DIM))
 
 
 @pytest.mark.parametrize(
@@ -51,63 +68,85 @@ def attend(value, locations, weights):
         (np.nan, -np.inf, 0),
     ],
 )
-def test_samples_worked_out_on_paper(x, y, expected):
+def test_a_sample_of_a_2x2_map_matches_the_value_on_paper(x, y, expected):
     value = jnp.array([1.0, 2, 4, 8]).reshape(1, 4, 1, 1)
-    out = deformable_attention(value, ((2, 2),), jnp.array([x, y]).reshape(1, 1, 1, 1, 1, 2), jnp.ones((1,) * 5))
-    assert out.item() == pytest.approx(expected)
+    location = jnp.array([x, y]).reshape(1, 1, 1, 1, 1, 2)
+    weight = jnp.ones((1, 1, 1, 1, 1))
+    assert deformable_attention(value, ((2, 2),), location, weight).item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("form", ["xla", "packed"])
-def test_awkward_samples_match_float64_in_value_and_all_three_gradients(form, precision):
-    inputs = in_float64.awkward_inputs(batch=2, queries=203, heads=3, depth=40, points=2)  # several chunks on a CPU
-    assert np.max(in_float64.errors(form, precision, inputs)) < in_float64.TOLERANCES[precision]
+@pytest.mark.parametrize("implementation", ["xla", "packed"])
+def test_edge_case_samples_match_float64_in_value_and_all_three_gradients(implementation, precision):
+    # There are enough samples for the CPU to scatter their gradients in several chunks.
+    inputs = reference.awkward_inputs(batch=2, queries=203, heads=3, depth=40, points=2)
+    assert np.max(reference.errors(implementation, precision, inputs)) < reference.TOLERANCES[precision]
 
 
-def test_the_kernel_switch_falls_to_xla_on_a_cpu_and_lowers_to_the_kernel_for_cuda():
-    def gradient(form):
-        return jax.jit(jax.grad(lambda *x: deformable_attention(x[0], SHAPES, *x[1:], implementation=form).sum(), 1))
-
+def test_the_pallas_setting_falls_back_to_xla_on_a_cpu_and_lowers_to_the_kernel_for_cuda():
     inputs = random_inputs(0)
-    np.testing.assert_array_equal(gradient("pallas")(*inputs), gradient("xla")(*inputs))
-    for form in "pallas", "xla":
-        text = gradient(form).trace(*inputs).lower(lowering_platforms=("cuda",)).as_text()
-        assert ("mosaic_gpu" in text) == (form == "pallas")
+    gradients = {}
+    for implementation in ("pallas", "xla"):
+
+        def total(*inputs, implementation=implementation):
+            return attend(*inputs, implementation=implementation).sum()
+
+        locations_gradient = jax.jit(jax.grad(total, argnums=1))
+        gradients[implementation] = locations_gradient(*inputs)
+        cuda_program = locations_gradient.trace(*inputs).lower(lowering_platforms=("cuda",)).as_text()
+        assert ("mosaic_gpu" in cuda_program) == (implementation == "pallas")
+    np.testing.assert_array_equal(gradients["pallas"], gradients["xla"])
 
 
-def test_value_and_all_three_gradients_match_scipy():
-    inputs, rng = random_inputs(0), np.random.default_rng(1)
-    out, pull_back = jax.vjp(attend, *map(jnp.float32, inputs))
-    np.testing.assert_allclose(out, reference(*inputs), atol=1e-5)
-    cotangent = rng.normal(size=out.shape)
-    for i, gradient in enumerate(pull_back(jnp.float32(cotangent))):
-        direction, moved = rng.normal(size=gradient.shape), list(inputs)
-        moved[i] = inputs[i] + 1e-8 * direction
-        slope = ((reference(*moved) - reference(*inputs)) * cotangent).sum() / 1e-8
-        assert (np.asarray(gradient) * direction).sum() == pytest.approx(slope, rel=1e-4)
+def test_the_value_matches_scipy_and_all_three_gradients_match_its_finite_differences():
+    inputs = random_inputs(0)
+    cotangent = random_cotangent(1)
+    output, gradients = jax.device_get(output_and_gradients(inputs, cotangent))
+    expected_output = attend_with_scipy(*inputs)
+    np.testing.assert_allclose(output, expected_output, atol=1e-5)
+
+    rng = np.random.default_rng(2)
+    step_size = 1e-8
+    for index, gradient in enumerate(gradients):
+        direction = rng.normal(size=gradient.shape)
+        moved_inputs = list(inputs)
+        moved_inputs[index] = inputs[index] + step_size * direction
+        slope = ((attend_with_scipy(*moved_inputs) - expected_output) * cotangent).sum() / step_size
+        assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
 
 
-@pytest.mark.parametrize("axes", [(0, 0, 0), (None, 0, 0), (0, None, None)])
-def test_gradients_under_vmap_and_rematerialisation_equal_a_loop(axes):
-    stacks = [np.stack(parts).astype("f") for parts in zip(*map(random_inputs, range(3)), strict=True)]
-    inputs = [x if axis == 0 else x[0] for x, axis in zip(stacks, axes, strict=True)]
+@pytest.mark.parametrize("in_axes", [(0, 0, 0), (None, 0, 0), (0, None, None)])
+def test_gradients_under_vmap_and_rematerialization_equal_those_of_a_loop(in_axes):
+    seeds = range(3)
+    is_mapped = [axis == 0 for axis in in_axes]
+    common_inputs = random_inputs(0)
+    examples = [
+        tuple(own if mapped else common for own, common, mapped in zip(inputs, common_inputs, is_mapped, strict=True))
+        for inputs in map(random_inputs, seeds)
+    ]
+    cotangents = np.stack([random_cotangent(seed) for seed in seeds])
 
-    def mapped(*args):
-        return jnp.sin(jax.vmap(jax.checkpoint(attend), axes)(*args)).sum()
+    @jax.jit
+    def mapped_output_and_gradients(*inputs):
+        output, vjp = jax.vjp(jax.vmap(jax.checkpoint(attend), in_axes), *inputs)
+        return output, vjp(cotangents.astype(np.float32))
 
-    def looped(*args):
-        each = ([x[i] if axis == 0 else x for x, axis in zip(args, axes, strict=True)] for i in range(3))
-        return sum(jnp.sin(attend(*one)).sum() for one in each)
+    def stack(trees):
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
-    for got, expected in zip(*(jax.jit(jax.grad(f, (0, 1, 2)))(*inputs) for f in (mapped, looped)), strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-4)
+    inputs = [stacked if mapped else stacked[0] for stacked, mapped in zip(stack(examples), is_mapped, strict=True)]
+    output, gradients = mapped_output_and_gradients(*inputs)
+    looped_output, looped_gradients = stack(map(output_and_gradients, examples, cotangents, strict=True))
+    np.testing.assert_allclose(output, looped_output, atol=1e-4)
+    for actual, looped, mapped in zip(gradients, looped_gradients, is_mapped, strict=True):
+        np.testing.assert_allclose(actual, looped if mapped else looped.sum(axis=0), atol=1e-4)
 
 
-def test_bfloat16_stays_bfloat16_and_close():
+def test_a_bfloat16_value_gives_a_bfloat16_output_that_is_close():
     value, locations, weights = random_inputs(2)
-    out = attend(jnp.bfloat16(value), jnp.float32(locations), jnp.bfloat16(weights))
-    assert out.dtype == jnp.bfloat16
-    np.testing.assert_allclose(np.float32(out), reference(value, locations, weights), atol=0.03)
+    output = attend(jnp.bfloat16(value), jnp.float32(locations), jnp.bfloat16(weights))
+    assert output.dtype == jnp.bfloat16
+    np.testing.assert_allclose(np.float32(output), attend_with_scipy(value, locations, weights), atol=0.03)
 
 
 def test_shapes_that_do_not_describe_the_value_are_refused():

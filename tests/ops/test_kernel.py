@@ -1,4 +1,6 @@
-"""The Pallas kernel: run in the interpreter, and lowered for accelerators. Nothing here needs more than JAX."""
+"""The Pallas kernel, run in the interpreter and lowered for accelerators. No test here needs an accelerator."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -15,42 +17,56 @@ pytestmark = pytest.mark.kernel
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize(
-    "sizes", [(2, 19, 2, 32, 1), (1, 67, 1, 8, 2), (1, 5, 1, 40, 1)], ids=["part of a block", "past a block", "wide"]
+    "sizes",  # images, queries, heads, channels a head, points a level
+    [
+        pytest.param((2, 19, 2, 32, 1), id="part of a block"),
+        pytest.param((1, 67, 1, 8, 2), id="more than a block"),
+        pytest.param((1, 5, 1, 40, 1), id="wide heads"),
+    ],
 )
 def test_the_kernel_matches_float64_in_value_and_all_three_gradients(sizes, precision):
     errors = reference.errors("interpreter", precision, reference.awkward_inputs(*sizes))
     assert np.max(errors) < reference.TOLERANCES[precision]
 
 
-def mapped(attend, *inputs):
-    return jax.vmap(lambda *one: attend(*(x[None] for x in one)))(*inputs)
+def attend_to_one_image(attend, inputs):
+    return attend(*(array[None] for array in inputs))
 
 
-def scanned_and_rematerialised(attend, *inputs):
-    return jax.lax.map(jax.checkpoint(lambda one: jnp.sin(attend(*(x[None] for x in one)))), inputs)
+def under_vmap(attend, *inputs):
+    return jax.vmap(functools.partial(attend_to_one_image, attend))(inputs)
 
 
-def sharded(attend, *inputs):
-    mesh, split = jax.make_mesh((1,), ("clips",), (AxisType.Auto,)), PartitionSpec("clips")
-    return jax.shard_map(attend, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)(*inputs)
+def under_scan_and_checkpoint(attend, *inputs):
+    body = jax.checkpoint(lambda image_inputs: jnp.sin(attend_to_one_image(attend, image_inputs)))
+    return jax.lax.map(body, inputs)
 
 
-@pytest.mark.parametrize("transform", [mapped, scanned_and_rematerialised, sharded])
-def test_the_kernel_gives_xlas_gradients_under(transform):
+def under_shard_map(attend, *inputs):
+    mesh = jax.make_mesh((1,), ("clips",), (AxisType.Auto,))
+    by_clip = PartitionSpec("clips")
+    return jax.shard_map(attend, mesh=mesh, in_specs=by_clip, out_specs=by_clip, check_vma=False)(*inputs)
+
+
+@pytest.mark.parametrize("transform", [under_vmap, under_scan_and_checkpoint, under_shard_map])
+def test_the_kernel_gives_xlas_gradients_when_transformed(transform):
     from jax._src import callback, effects
 
-    # The interpreter is made of callbacks, which `checkpoint` refuses, though a whole kernel can well be run twice.
+    # The interpreter is made of callbacks, which `checkpoint` refuses, although a whole kernel is safe to run twice.
     effects.remat_allowed_effects.add_type(callback.OrderedIOEffect)
+    value, locations, weights, _ = reference.awkward_inputs(2, 5, 1, 4, 1)
 
-    def gradients(form):
-        def attend(value, *samples):
-            return deformable_attention(value, reference.SHAPES, *samples, implementation=form)
+    def loss_and_gradients(implementation):
+        def attend(value, locations, weights):
+            return deformable_attention(value, reference.SHAPES, locations, weights, implementation=implementation)
 
-        loss = jax.value_and_grad(lambda *inputs: jnp.sin(transform(attend, *inputs)).sum(), (0, 1, 2))
-        return jax.tree.leaves(jax.jit(loss)(*reference.awkward_inputs(2, 5, 1, 4, 1)[:3]))
+        def loss(*inputs):
+            return jnp.sin(transform(attend, *inputs)).sum()
 
-    for got, wanted in zip(gradients("interpreter"), gradients("xla"), strict=True):
-        np.testing.assert_allclose(got, wanted, atol=1e-4, equal_nan=False)
+        return jax.tree.leaves(jax.jit(jax.value_and_grad(loss, (0, 1, 2)))(value, locations, weights))
+
+    for actual, expected in zip(loss_and_gradients("interpreter"), loss_and_gradients("xla"), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-4, equal_nan=False)
 
 
 @pytest.mark.parametrize(("step", "precision"), [("train", "float32"), ("train", "bfloat16"), ("track", "bfloat16")])
@@ -59,16 +75,16 @@ def test_the_papers_model_lowers_for_cuda_with_the_kernel_and_for_tpu_with_packe
     params = jax.eval_shape(model.init, jax.random.key(0))
     if step == "train":
         stepper = workloads.stepper(model, precision)
-        traced = stepper.step.trace(jax.eval_shape(stepper.start, params), workloads.batch(workloads.CANVAS, 2), 0)
+        train_state = jax.eval_shape(stepper.start, params)
+        traced = stepper.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0)
     else:
-        params, inputs = (
-            jax.eval_shape(lambda p: at_precision(p, precision), params),
-            workloads.picture(model.image_size),
-        )
-        traced = jax.jit(model.step).trace(params, model.initial_state(), {"image": inputs})
-    cuda, tpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cuda", "tpu"))
-    assert "deformable_sums" in cuda
-    assert ("deformable_dots" in cuda) == (step == "train")
-    assert "mosaic_gpu" not in tpu
-    assert "slice_sizes = array<i64: 1, 128>" in tpu
-    assert "callback" not in cuda + tpu
+        params = jax.eval_shape(functools.partial(at_precision, precision=precision), params)
+        traced = jax.jit(model.step).trace(params, model.initial_state(), model.input_shapes())
+
+    cuda_program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    tpu_program = traced.lower(lowering_platforms=("tpu",)).as_text()
+    assert "deformable_sums" in cuda_program
+    assert ("deformable_dots" in cuda_program) == (step == "train")
+    assert "mosaic_gpu" not in tpu_program
+    assert "slice_sizes = array<i64: 1, 128>" in tpu_program
+    assert "callback" not in cuda_program + tpu_program

@@ -52,7 +52,7 @@ def deformable_attention(
     num_levels = locations.shape[3]
     static_shapes = tuple((int(height), int(width)) for height, width in shapes)
     if num_pixels != sum(height * width for height, width in static_shapes) or len(static_shapes) != num_levels:
-        raise ValueError(f"shapes {static_shapes} do not describe {num_pixels} cells in {num_levels} levels")
+        raise ValueError(f"shapes {static_shapes} do not describe {num_pixels} pixels in {num_levels} levels")
     output = _attend(implementation, static_shapes, value, locations.astype(jnp.float32), weights.astype(jnp.float32))
     return output.reshape(*output.shape[:2], num_heads * head_dim)
 

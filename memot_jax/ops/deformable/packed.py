@@ -55,7 +55,12 @@ class PackedBackend:
         return _unfold_heads(output[..., :head_dim], batch_size).astype(value.dtype)
 
     def backward(
-        self, shapes: Shapes, value: Array, top_left: Int[Array, "B Q H K"], corner_weights: Sequence[Array], grad: Array
+        self,
+        shapes: Shapes,
+        value: Array,
+        top_left: Int[Array, "B Q H K"],
+        corner_weights: Sequence[Array],
+        grad: Array,
     ) -> tuple[Array, tuple[Array, ...]]:
         """Returns the gradients of `value` and of `corner_weights`, as `fused.backward` does."""
         batch_size = len(value)
