@@ -111,8 +111,8 @@ class MeMOT:
             The new memory, and the frame's tracks.
         """
         config = self.config
-        if "image" in inputs:
-            inputs = {"size": inputs["image"].shape[:2], **inputs}
+        if "image" in inputs and "size" not in inputs:
+            inputs = {**inputs, "size": jnp.asarray(inputs["image"].shape[:2])}
         frame = {name: jnp.asarray(inputs[name]) for name in frame_input_shapes(config)}
         decoded = Network(config).apply({"params": params}, frame, state)
         assert isinstance(decoded, DecodedFrame)
