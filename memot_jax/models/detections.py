@@ -1,4 +1,4 @@
-"""What the models that track a detector's boxes have in common."""
+"""What MMTT and MMTT+, the models that track a detector's boxes, have in common."""
 
 from __future__ import annotations
 
@@ -16,28 +16,34 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array, Bool, Float, Int
 
-_SIDES = (1e-9, 1e9)  # beyond these, areas and their ratios leave float32
-_CLASS_CHANGE_IOU = 0.6
+# Outside these lengths of a box's side, areas and their ratios leave float32's range.
+MIN_SIDE = 1e-9
+_MAX_SIDE = 1e9
+_CLASS_CHANGE_IOU = 0.6  # with this IoU between consecutive frames, a box of another class is taken for the same object
 
 
 @struct.dataclass
-class Detections:
-    """One frame's boxes, padded. Rows that are not `valid` hold harmless numbers."""
+class PaddedDetections:
+    """One frame's detections, padded to D rows. A padding row holds a unit box, so that nothing divides by zero."""
 
-    valid: Bool[Array, " D"]
+    valid: Bool[Array, " D"]  # False for padding
     boxes: Float[Array, "D 4"]  # (cx, cy, w, h), in any units
     scores: Float[Array, " D"]
     classes: Int[Array, " D"]
-    features: Float[Array, "D F"]  # zero if the inputs have none
+    features: Float[Array, "D F"]  # for re-ID; zero if the inputs have none
 
     @classmethod
-    def of(cls, inputs: Mapping[str, Array], feature_size: int) -> Detections:
-        """From a step's inputs: `boxes` as corners, and any of `scores`, `classes` and `features`.
+    def from_inputs(cls, inputs: Mapping[str, Array], feature_size: int) -> PaddedDetections:
+        """Reads the detections in a step's inputs.
 
-        A box of no area is padding.
+        Args:
+            inputs: `boxes`, [D, 4] as (x1, y1, x2, y2), in which a box with no area is padding. `scores` (1 by
+                default), `classes` (0) and `features` (zeros) are optional.
+            feature_size: F, the length that the re-ID features must have.
         """
         boxes = from_corners(jnp.asarray(inputs["boxes"], jnp.float32))
-        valid = ((boxes[:, 2:] > _SIDES[0]) & (boxes[:, 2:] < _SIDES[1])).all(axis=1)
+        sides = boxes[:, 2:]
+        valid = ((sides > MIN_SIDE) & (sides < _MAX_SIDE)).all(axis=1)
         features = inputs.get("features", jnp.zeros((len(boxes), feature_size)))
         if features.shape[-1] != feature_size:
             raise ValueError(f"features have {features.shape[-1]} numbers a box, where {feature_size} are expected")
@@ -49,32 +55,41 @@ class Detections:
             features=jnp.where(valid[:, None], features, 0),
         )
 
+    def unmatched(self, matched_rows: Int[Array, " N"]) -> Bool[Array, " D"]:
+        """Returns the valid rows that no track took. `matched_rows` has each track's row, or -1."""
+        return self.valid.at[matched_rows].set(False, mode="drop", wrap_negative_indices=False)
 
-def unclaimed(found: Detections, rows: Int[Array, " N"]) -> Bool[Array, " D"]:
-    """The detections that are not among `rows`, in which -1 stands for none."""
-    return found.valid.at[rows].set(False, mode="drop", wrap_negative_indices=False)
 
-
-def may_link(
-    history: Int[Array, "N T"], seen: Bool[Array, "N T"], classes: Int[Array, "N K"], continuity: Float[Array, "N K"]
+def class_gate(
+    past_classes: Int[Array, "N T"], seen: Bool[Array, "N T"], classes: Int[Array, "N K"], ious: Float[Array, "N K"]
 ) -> Bool[Array, "N K"]:
-    """Whether a track may take a detection of this class.
+    """Returns whether the class of each of a track's K candidate detections allows a match.
 
-    It may if it had that class lately, or if the box carries on from the last frame's: `continuity` is their IoU,
-    or 0 after a gap. So a car that is called a truck stays one track, and a person who steps in does not take it.
+    It does if the track has had that class lately, or if the box continues the track's box of the previous frame. So
+    a car that is now detected as a truck keeps its track, and a person who walks in front of it does not take it.
+
+    Args:
+        past_classes: the class ids in each track's memory.
+        seen: which of those are real.
+        classes: the candidates' class ids.
+        ious: each candidate's IoU with the track's predicted box, or 0 if the track was missed in the previous frame.
     """
-    familiar = ((history[:, None] == classes[..., None]) & seen[:, None]).any(axis=-1)
-    return familiar | (continuity >= _CLASS_CHANGE_IOU)
+    had_class = ((past_classes[:, None] == classes[..., None]) & seen[:, None]).any(axis=-1)
+    return had_class | (ious >= _CLASS_CHANGE_IOU)
 
 
-def usual_class(history: Int[Array, "N T"], seen: Bool[Array, "N T"], before: Int[Array, " N"]) -> Int[Array, " N"]:
-    """Each track's commonest class; of equals, the one that it was given `before`."""
-    votes = ((history[:, :, None] == history[:, None]) & seen[:, None]).sum(axis=-1)
-    return history[jnp.arange(len(history)), ((2 * votes + (history == before[:, None])) * seen).argmax(axis=1)]
+def majority_class(
+    past_classes: Int[Array, "N T"], seen: Bool[Array, "N T"], current: Int[Array, " N"]
+) -> Int[Array, " N"]:
+    """Returns the commonest class id in each track's memory. A tie goes to its `current` class."""
+    votes = ((past_classes[:, :, None] == past_classes[:, None]) & seen[:, None]).sum(axis=-1)
+    votes_with_tie_break = 2 * votes + (past_classes == current[:, None])
+    winner = (votes_with_tie_break * seen).argmax(axis=1)
+    return past_classes[jnp.arange(len(past_classes)), winner]
 
 
 class BoxModel:
-    """The parts of the model protocol that are the same for every model of boxes."""
+    """Implements the parts of the model protocol that are the same for every model of boxes."""
 
     classes: tuple[str, ...] = ()
     input_type = InputType.BOXES
@@ -92,9 +107,9 @@ class BoxModel:
         return shapes
 
     def learning_rate_scale(self, path: tuple[str, ...]) -> float:
-        """Every parameter learns at the full rate."""
+        """Returns 1, as every parameter trains at the full learning rate."""
         return 1.0
 
     def is_per_class(self, path: tuple[str, ...]) -> bool:
-        """No parameter is."""
+        """Returns False, as no parameter depends on the classes."""
         return False

@@ -1,4 +1,4 @@
-"""The spatio-temporal memory: a padded first-in-first-out bank of track states (MeMOT, section 3.3)."""
+"""The track memory that every model uses: a fixed-size FIFO buffer of each track's states (MeMOT, section 3.3)."""
 
 from __future__ import annotations
 
@@ -17,26 +17,38 @@ PyTree = Any
 
 @struct.dataclass
 class Memory:
-    """The last T states of up to N tracks, newest first. No shape depends on the data.
+    """Holds the last T states of up to N tracks, newest first. No shape depends on the data.
 
-    A slot is alive while it holds a seen state, so a track ends by itself after T unseen frames.
+    Each track has one of the N slots. A slot is alive while it holds a seen state, so a track ends by itself after T
+    unseen frames. A new track is tentative, with id 0, until `confirm` gives it an id.
+
+    `Tracker.save` stores the arrays under their field names, so renaming a field here, or in one of the pytrees,
+    needs a migration in `memot_jax.tracking.snapshots`.
     """
 
-    states: PyTree  # leaves [N, T, ...]; zero where not seen
+    states: PyTree  # leaves are [N, T, ...], and zero where not seen
     seen: Bool[Array, "N T"]  # False where the object was hidden or not yet born
-    track_state: PyTree  # leaves [N, ...]: what the model keeps once for each track
-    ids: Int[Array, " N"]  # from 1, never reused; 0 until `confirm` gives one; meaningless in a free slot
+    track_state: PyTree  # leaves are [N, ...]: what the model keeps once for each track
+    ids: Int[Array, " N"]  # counted from 1 and never reused; meaningless in a free slot
     last_id: Int[Array, ""]  # the last id given out
-    evictions: Int[Array, ""]  # tracks pushed out, or turned away, because every slot was taken
+    evictions: Int[Array, ""]  # how many tracks were dropped, or never started, because every slot was taken
     scene: PyTree = None  # what the model keeps once for the whole video
 
     @classmethod
     def empty(cls, capacity: int, length: int, state: PyTree, track_state: PyTree, scene: PyTree = None) -> Memory:
-        """A memory with no tracks, for states and track_state shaped like the examples given."""
+        """Returns a memory with no tracks.
+
+        Args:
+            capacity: N, the number of slots.
+            length: T, the number of states that a track keeps.
+            state: an example of one track's state in one frame. Only its shapes and types are used.
+            track_state: an example of one track's `track_state`. Only its shapes and types are used.
+            scene: the initial value of `scene`.
+        """
         return cls(
-            states=jax.tree.map(lambda x: jnp.zeros((capacity, length, *x.shape), x.dtype), state),
+            states=jax.tree.map(lambda leaf: jnp.zeros((capacity, length, *leaf.shape), leaf.dtype), state),
             seen=jnp.zeros((capacity, length), bool),
-            track_state=jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape), x.dtype), track_state),
+            track_state=jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), track_state),
             ids=jnp.zeros(capacity, jnp.int32),
             last_id=jnp.zeros((), jnp.int32),
             evictions=jnp.zeros((), jnp.int32),
@@ -50,46 +62,51 @@ class Memory:
 
     @property
     def alive(self) -> Bool[Array, " N"]:
-        """The slots that hold a track."""
+        """Whether each slot holds a track."""
         return self.seen.any(axis=-1)
 
     @property
+    def confirmed(self) -> Bool[Array, " N"]:
+        """Whether each track has an id. It is meaningless in a free slot."""
+        return self.ids > 0
+
+    @property
     def unseen_for(self) -> Int[Array, " N"]:
-        """Frames stored since each track was last seen; T for a free slot."""
+        """The number of frames stored since each track was last seen, or T for a free slot."""
         return jnp.where(self.alive, self.seen.argmax(axis=-1), self.seen.shape[-1])
 
     def latest(self) -> PyTree:
-        """Each track's most recent seen state; zero for a free slot."""
+        """Returns each track's most recent seen state, as leaves of [N, ...]. A free slot gives zeros."""
         newest = self.seen.argmax(axis=-1)
-        return jax.tree.map(lambda x: x[jnp.arange(self.capacity), newest], self.states)
+        return jax.tree.map(lambda history: history[jnp.arange(self.capacity), newest], self.states)
 
     def recent(self, frames: int) -> Memory:
-        """Only the last so many frames. A track that was seen in none of them is not alive there."""
-        states, seen = jax.tree.map(lambda x: x[:, :frames], (self.states, self.seen))
-        return dataclasses.replace(self, states=states, seen=seen)
+        """Returns the memory cut to its last `frames` frames. A track that is seen in none of them is not alive."""
+        states = jax.tree.map(lambda history: history[:, :frames], self.states)
+        return dataclasses.replace(self, states=states, seen=self.seen[:, :frames])
 
     def push(self, states: PyTree, seen: Bool[Array, " N"], skip_unseen: bool = False) -> Memory:
-        """Store this frame; the oldest one falls out. Free slots stay free.
+        """Stores one frame, and drops the oldest. Free slots stay free.
 
-        With `skip_unseen`, an unseen track stands still instead: it holds its last T sightings until it is ended.
+        Args:
+            states: each track's state in this frame, as leaves of [N, ...].
+            seen: whether each track is seen in this frame.
+            skip_unseen: leaves an unseen track as it is. It then holds its last T observations, however old they are,
+                and lives until `end` is called on it.
         """
         seen = seen & self.alive
 
-        def shift(history: Array, now: Array) -> Array:
-            shifted = jnp.concatenate([now[:, None], history[:, :-1]], axis=1)
+        def shift(history: Array, newest: Array) -> Array:
+            shifted = jnp.concatenate([newest[:, None], history[:, :-1]], axis=1)
             return _where(seen, shifted, history) if skip_unseen else shifted
 
-        return dataclasses.replace(
-            self,
-            states=jax.tree.map(lambda history, now: shift(history, _where(seen, now, 0)), self.states, states),
-            seen=shift(self.seen, seen),
-        )
+        states = jax.tree.map(lambda state: _where(seen, state, 0), states)
+        return dataclasses.replace(self, states=jax.tree.map(shift, self.states, states), seen=shift(self.seen, seen))
 
     def end(self, slots: Bool[Array, " N"]) -> Memory:
-        """Forget these tracks."""
-        return dataclasses.replace(
-            self, states=jax.tree.map(lambda x: _where(slots, 0, x), self.states), seen=self.seen & ~slots[:, None]
-        )
+        """Ends the tracks in these slots, and frees the slots."""
+        states = jax.tree.map(lambda history: _where(slots, 0, history), self.states)
+        return dataclasses.replace(self, states=states, seen=self.seen & ~slots[:, None])
 
     def start_tracks(
         self,
@@ -99,51 +116,63 @@ class Memory:
         track_state: PyTree,
         absence: Float[Array, " N"] | None = None,
     ) -> tuple[Memory, Int[Array, " N"]]:
-        """Start a track, as yet with no id, for each wanted candidate, highest `rank` first, in the frame just pushed.
+        """Starts tentative tracks from C candidates, in the frame that was just pushed.
 
-        Free slots fill first. Then the track with the longest `absence` (by default, `unseen_for`) gives way.
-        A track seen in this frame never does: the candidate is turned away instead. `evictions` counts both.
+        Free slots fill first. After that, the track that has been absent longest is evicted. A track that is seen in
+        this frame never is, and the candidate is dropped instead. `evictions` counts both cases.
 
-        Returns the memory, and the candidate that each slot took (-1 for none).
+        Args:
+            wanted: which candidates should start a track.
+            rank: their priority. The highest gets a slot first.
+            states: their first states, as leaves of [C, ...].
+            track_state: their initial `track_state`, as leaves of [C, ...].
+            absence: how long each existing track has been unseen, in any unit. The default is `unseen_for`.
+
+        Returns:
+            The new memory, and the index of the candidate that each slot took, or -1.
         """
-        absence = jnp.where(self.alive, self.unseen_for if absence is None else absence, jnp.inf)
-        queue = jnp.argsort(jnp.where(wanted, -rank, jnp.inf))
-        place = _places(-absence)  # each slot's turn to be filled
-        born = (place < wanted.sum()) & (absence > 0)
-        source = queue[jnp.minimum(place, len(queue) - 1)]
+        if absence is None:
+            absence = self.unseen_for
+        absence = jnp.where(self.alive, absence, jnp.inf)
+        candidate_order = jnp.argsort(jnp.where(wanted, -rank, jnp.inf))
+        fill_order = _sorted_positions(-absence)
+        born = (fill_order < wanted.sum()) & (absence > 0)
+        candidate = candidate_order[jnp.minimum(fill_order, len(candidate_order) - 1)]
         cleared = self.end(born)
 
-        def start(history: Array, first: Array) -> Array:
-            return history.at[:, 0].set(_where(born, first[source], history[:, 0]))
+        def set_first(history: Array, first: Array) -> Array:
+            return history.at[:, 0].set(_where(born, first[candidate], history[:, 0]))
 
+        new_track_state = jax.tree.map(lambda leaf: leaf[candidate], track_state)
+        born_in_free_slots = (born & ~self.alive).sum()
         memory = dataclasses.replace(
             self,
-            states=jax.tree.map(start, cleared.states, states),
-            seen=start(cleared.seen, wanted),
-            track_state=jax.tree.map(lambda old, new: _where(born, new[source], old), self.track_state, track_state),
+            states=jax.tree.map(set_first, cleared.states, states),
+            seen=set_first(cleared.seen, wanted),
+            track_state=where_slots(born, new_track_state, self.track_state),
             ids=jnp.where(born, 0, self.ids),
-            evictions=self.evictions + wanted.sum() - (born & ~self.alive).sum(),
+            evictions=self.evictions + wanted.sum() - born_in_free_slots,
         )
-        return memory, jnp.where(born, source, -1)
+        return memory, jnp.where(born, candidate, -1)
 
     def confirm(self, slots: Bool[Array, " N"]) -> Memory:
-        """Give the next ids to those of these tracks that have none."""
-        new = slots & (self.ids == 0)
-        ids = jnp.where(new, self.last_id + jnp.cumsum(new), self.ids)
-        return dataclasses.replace(self, ids=ids, last_id=self.last_id + new.sum())
+        """Gives the next ids, in slot order, to the tentative tracks in these slots."""
+        newly_confirmed = slots & (self.ids == 0)
+        ids = jnp.where(newly_confirmed, self.last_id + jnp.cumsum(newly_confirmed), self.ids)
+        return dataclasses.replace(self, ids=ids, last_id=self.last_id + newly_confirmed.sum())
 
 
-def choose(slots: Bool[Array, " N"], a: PyTree, b: PyTree) -> PyTree:
-    """`a` in these slots and `b` in the others, leaf by leaf."""
-    return jax.tree.map(lambda x, y: _where(slots, x, y), a, b)
+def where_slots(slots: Bool[Array, " N"], if_true: PyTree, if_false: PyTree) -> PyTree:
+    """Returns `if_true` in these slots and `if_false` in the others, for two pytrees with leaves of [N, ...]."""
+    return jax.tree.map(lambda first, second: _where(slots, first, second), if_true, if_false)
 
 
-def _places(keys: Array) -> Array:
-    """Where each key would stand if they were sorted."""
+def _sorted_positions(keys: Array) -> Array:
+    """Returns the index that each key would have if the keys were sorted."""
     return jnp.zeros(len(keys), jnp.int32).at[jnp.argsort(keys)].set(jnp.arange(len(keys)), unique_indices=True)
 
 
-def _where(slots: Bool[Array, " N"], a: Array | int, b: Array | int) -> Array:
-    """`jnp.where` along the first axis."""
-    extra_axes = max(jnp.ndim(a), jnp.ndim(b)) - 1
-    return jnp.where(slots.reshape(-1, *[1] * extra_axes), a, b)
+def _where(slots: Bool[Array, " N"], if_true: Array | int, if_false: Array | int) -> Array:
+    """Applies `jnp.where` with the condition along the first axis."""
+    extra_axes = max(jnp.ndim(if_true), jnp.ndim(if_false)) - 1
+    return jnp.where(slots.reshape(-1, *[1] * extra_axes), if_true, if_false)

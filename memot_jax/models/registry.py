@@ -1,16 +1,23 @@
-"""The models by name."""
+"""The architectures, under the names that a config's `architecture` gives them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from memot_jax.models.memot import MeMOT, MeMOTConfig
 from memot_jax.models.mmtt import MMTT, MMTTConfig
 from memot_jax.models.mmtt_plus import MMTTPlus, MMTTPlusConfig
 from memot_jax.models.protocol import Model
 
-# A model's constructor, and the dataclass of settings that it takes.
-MODELS: dict[str, tuple[Callable[[Any], Model], type]] = {
-    "memot": (MeMOT, MeMOTConfig),
-    "mmtt": (MMTT, MMTTConfig),
-    "mmtt_plus": (MMTTPlus, MMTTPlusConfig),
+
+class Architecture(NamedTuple):
+    """A model's class, and the dataclass of settings that it is built from."""
+
+    model_class: Callable[[Any], Model]
+    config_class: type
+
+
+MODELS = {
+    "memot": Architecture(MeMOT, MeMOTConfig),
+    "mmtt": Architecture(MMTT, MMTTConfig),
+    "mmtt_plus": Architecture(MMTTPlus, MMTTPlusConfig),
 }

@@ -1,4 +1,8 @@
-"""A tracker's state in mid-stream, as a NumPy .npz file."""
+"""Saving and restoring a tracker's state in mid-stream, as a NumPy .npz file.
+
+The file has a JSON header, and one array for each leaf of the `Memory`, named by its path: `track_state.fits.mean`,
+for example. So renaming a field of a model's state needs a new format version, and an entry in `_RENAMED_FIELDS`.
+"""
 
 import functools
 import json
@@ -14,50 +18,86 @@ from memot_jax.core.files import atomic_write
 from memot_jax.tracking.runtime import CAPACITIES, Runner
 from memot_jax.weights.trained import TrainedModel, digest
 
-_FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_HEADER = "facts"  # the same in every format, so that an older release can tell that a file is too new for it
+
+# The fields that each format renamed, from their names in the format before it.
+_RENAMED_FIELDS = {
+    2: {
+        "notes": "track_state",
+        "births": "last_id",
+        "kind": "class_id",
+        "trust": "stats",
+        "trends": "fits",
+        "lost": "lost_seconds",
+        "age": "age_seconds",
+        "links": "matches",
+        "strangers": "rejected_links",
+    },
+}
 
 
 def write(path: Path, runner: Runner, extras: dict[str, Any]) -> None:
-    """Save the memory, and `extras`, which are plain data."""
-    facts = {
-        "format_version": _FORMAT_VERSION,
+    """Saves a runner's memory, whole or not at all. `extras` is any JSON data to keep with it."""
+    header = {
+        "format_version": FORMAT_VERSION,
         "weights": _fingerprint(runner.trained),
         "capacity": runner.step.capacity,
         "feature_size": runner.step.feature_size,
         "extras": extras,
     }
-    arrays = {_name(place): x for place, x in jax.tree.leaves_with_path(runner.state)}
+    arrays = {_array_name(key_path): leaf for key_path, leaf in jax.tree.leaves_with_path(runner.state)}
+    arrays[_HEADER] = json.dumps(header)
     with atomic_write(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, facts=json.dumps(facts), **arrays)
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
-    """What `write` was given."""
+    """Returns the runner and the `extras` that `write` saved, in this format or an earlier one.
+
+    Raises:
+        InputError: if the file is damaged, is in a newer format, or was saved with other weights than `trained`'s.
+    """
     try:
-        with path.open("rb") as opened, np.lib.npyio.NpzFile(opened) as file:
-            facts = json.loads(file["facts"].item())
-            if facts["format_version"] > _FORMAT_VERSION:
-                raise ValueError("a newer memot-jax wrote it")
-            if facts["weights"] != _fingerprint(trained):
-                raise ValueError("it was saved with other weights")
-            if facts["capacity"] > max(CAPACITIES[-1], trained.model.config.capacity):
-                raise ValueError("it has too many slots")
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            header = json.loads(archive[_HEADER].item())
+            _check_header(header, trained)
+            saved_names = {_current_name(name, header["format_version"]): name for name in archive}
 
-            def leaf(place: Any, like: np.ndarray) -> np.ndarray:
-                return np.asarray(file[_name(place)], like.dtype).reshape(like.shape)
+            def read_leaf(key_path: Any, empty: np.ndarray) -> np.ndarray:
+                array = archive[saved_names[_array_name(key_path)]]
+                return np.asarray(array, empty.dtype).reshape(empty.shape)
 
-            runner = Runner(trained, facts["feature_size"], facts["capacity"])
-            runner.state = jax.tree.map_with_path(leaf, runner.step.empty_state)
-            return runner, facts["extras"]
+            runner = Runner(trained, header["feature_size"], header["capacity"])
+            runner.state = jax.tree.map_with_path(read_leaf, runner.step.empty_state)
+            return runner, header["extras"]
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a state that this tracker can restore ({error})") from error
 
 
+def _check_header(header: dict[str, Any], trained: TrainedModel) -> None:
+    if header["format_version"] > FORMAT_VERSION:
+        raise ValueError("a newer memot-jax wrote it")
+    if header["weights"] != _fingerprint(trained):
+        raise ValueError("it was saved with other weights")
+    if header["capacity"] > max(CAPACITIES[-1], trained.model.config.capacity):
+        raise ValueError("it has too many slots")
+
+
+def _current_name(name: str, version: int) -> str:
+    """Returns today's name for an array that was saved in format `version`."""
+    fields = name.split(".")
+    for renamed_in, new_names in _RENAMED_FIELDS.items():
+        if renamed_in > version:
+            fields = [new_names.get(field, field) for field in fields]
+    return ".".join(fields)
+
+
+def _array_name(key_path: Any) -> str:
+    return str(jax.tree_util.keystr(key_path, simple=True, separator="."))
+
+
 @functools.lru_cache(maxsize=1)
 def _fingerprint(trained: TrainedModel) -> str:
-    """The same at either precision."""
+    """Returns a digest of the parameters that is the same at either precision."""
     return digest(trained.at("bfloat16").params)
-
-
-def _name(place: Any) -> str:
-    return str(jax.tree_util.keystr(place, simple=True, separator="."))

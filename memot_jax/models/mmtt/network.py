@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -12,51 +12,61 @@ from memot_jax.models.layers import Dense, TransformerLayer, ZeroDense
 from memot_jax.ops.boxes import apply_offsets
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int
+    from jaxtyping import Array, Float, Int
 
-    from memot_jax.models.detections import Detections
+    from memot_jax.models.detections import PaddedDetections
     from memot_jax.models.memory import Memory
     from memot_jax.models.mmtt.config import MMTTConfig
 
 
 @struct.dataclass
-class Sighting:
-    """[F, B] in the paper, and the detection's class."""
+class StoredDetection:
+    """A detection in a track's memory: the paper's [F, B], and its class."""
 
     features: Float[Array, "*B F"]
     box: Float[Array, "*B 4"]  # (cx, cy, w, h), in the detector's units
-    kind: Int[Array, "*B"]
+    class_id: Int[Array, "*B"]
 
-    @classmethod
-    def of(cls, found: Detections) -> Sighting:
-        """A row for each detection."""
-        return cls(found.features, found.boxes, found.classes)
+
+class TrackForecasts(NamedTuple):
+    """The network's outputs for each track."""
+
+    boxes: Float[Array, "N 4"]  # (cx, cy, w, h) in this frame, in the detector's units
+    end_logits: Float[Array, " N"]  # that the track has ended
 
 
 class Network(nn.Module):
-    """Each track's box in this frame, and the logit of its having ended."""
+    """Predicts each track's box in this frame, and whether the track has ended."""
 
     config: MMTTConfig
 
     @nn.compact
-    def __call__(
-        self, memory: Memory, found: Sighting, valid: Bool[Array, " D"], picture: Float[Array, " 2"]
-    ) -> tuple[Float[Array, "N 4"], Float[Array, " N"]]:
-        """`picture` is the (width, height) that boxes are divided by."""
-        c = self.config
-        projection = Dense(c.dim, name="projection")
-        tracks, detections = (
-            projection(jnp.concatenate([x.features, x.box / jnp.tile(picture, 2)], axis=-1))
-            for x in (memory.states, found)
-        )
-        tracks += self.param("time_embedding", nn.initializers.normal(0.1), (c.track_length, c.dim))
-        for layer in range(c.layers):
-            tracks = TransformerLayer(c.heads, c.hidden, name=f"track_encoder{layer}")(tracks, memory.seen)
-            detections = TransformerLayer(c.heads, c.hidden, name=f"detection_encoder{layer}")(detections, valid)
+    def __call__(self, memory: Memory, detections: PaddedDetections, image_size: Float[Array, " 2"]) -> TrackForecasts:
+        """Runs the network. `image_size` is the (width, height) that boxes are normalized by."""
+        config = self.config
+        projection = Dense(config.dim, name="projection")
 
-        x = tracks[jnp.arange(memory.capacity), memory.seen.argmax(axis=1)]
-        for layer in range(c.layers):
-            decode = TransformerLayer(c.heads, c.hidden, name=f"memory_decoder{layer}")
-            x = decode(x, memory.alive, memory=detections, memory_mask=valid)
-        last = jnp.where(memory.alive[:, None], memory.latest().box, 1)
-        return apply_offsets(last, ZeroDense(4, name="box_head")(x)), Dense(1, name="end_head")(x)[:, 0]
+        def project(features: Array, boxes: Array) -> Array:
+            return projection(jnp.concatenate([features, boxes / jnp.tile(image_size, 2)], axis=-1))
+
+        def transformer_layer(name: str) -> TransformerLayer:
+            return TransformerLayer(config.heads, config.hidden, name=name)
+
+        track_tokens = project(memory.states.features, memory.states.box)
+        detection_tokens = project(detections.features, detections.boxes)
+        track_tokens += self.param("time_embedding", nn.initializers.normal(0.1), (config.track_length, config.dim))
+        for index in range(config.layers):
+            track_tokens = transformer_layer(f"track_encoder{index}")(track_tokens, memory.seen)
+            detection_tokens = transformer_layer(f"detection_encoder{index}")(detection_tokens, detections.valid)
+
+        # A track's query is the token of its latest detection.
+        queries = track_tokens[jnp.arange(memory.capacity), memory.seen.argmax(axis=1)]
+        for index in range(config.layers):
+            decoder_layer = transformer_layer(f"memory_decoder{index}")
+            queries = decoder_layer(queries, memory.alive, memory=detection_tokens, memory_mask=detections.valid)
+
+        last_boxes = jnp.where(memory.alive[:, None], memory.latest().box, 1)
+        return TrackForecasts(
+            boxes=apply_offsets(last_boxes, ZeroDense(4, name="box_head")(queries)),
+            end_logits=Dense(1, name="end_head")(queries)[:, 0],
+        )

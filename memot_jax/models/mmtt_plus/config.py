@@ -5,26 +5,51 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True)
 class MMTTPlusConfig:
-    """Everything that defines an MMTT+ but its parameters. Those from `candidates` on may change after training."""
+    """Defines an MMTT+, apart from its parameters. The settings from `candidates` on may change after training.
+
+    Attributes:
+        track_dim: the width of a track's embedding.
+        pair_dim: the width of a link's embedding, and of a detection's.
+        message_dim: the width of the message that a link sends to the links that it competes with.
+        rounds: the number of rounds of that competition.
+        history: T, the number of observations that a track stores. Older ones live on in its linear fits.
+        candidates: K, the number of detections that each track is scored against.
+        capacity: N, the default number of track slots.
+        steadiness: from 0 to 1. Raising it asks for more evidence before an id switch is undone.
+        naming_threshold: the survival probability that confirms a tentative track. It is the probability that the
+            track follows a real object that has no older track. Raising it delays ids.
+        naming_score: the least score of the detection that confirms a track.
+        link_threshold: the least probability of a match. Raising it leaves a track unmatched, where it would have
+            taken a doubtful detection.
+        birth_threshold: the birth probability at which an unmatched detection starts a tentative track. Raising it
+            starts fewer.
+        report_threshold: the expected IoU with its object at which a track's box is reported. Raising it reports
+            fewer and more accurate boxes.
+        end_threshold: the survival probability below which a lost, confirmed track ends. Raising it ends them sooner.
+        min_lost_seconds: how long a lost, confirmed track is kept, whatever its survival probability.
+        max_lost_seconds: how long a lost track is kept at most.
+        memory_of_truth: in training, a track's true identity is the object that it has followed most. This is the time
+            constant, in seconds, with which that count forgets.
+    """
 
     track_dim: int = 128
     pair_dim: int = 48
-    message_dim: int = 15  # what a link tells its rivals
-    rounds: int = 3  # of competition between links
-    history: int = 6  # sightings that a track keeps as they were; older ones live on in its trends
+    message_dim: int = 15
+    rounds: int = 3
+    history: int = 6
 
-    candidates: int = 5  # detections that each track is scored against
+    candidates: int = 5
     capacity: int = 128
-    steadiness: float = 0.1  # from 0 to 1; raising it asks for more evidence before a swap is undone
-    naming_threshold: float = 0.5  # on the chance that a new track's object has no older one; raising it delays ids
-    naming_score: float = 0.2  # the least score of the detection on which a track gets its id
-    link_threshold: float = 0.2  # raising it ends a track sooner, rather than let it take a doubtful box
-    birth_threshold: float = 0.05  # raising it tries fewer unclaimed boxes as new tracks
-    report_threshold: float = 0.48  # on a box's expected IoU with its object; raising it reports fewer, surer boxes
-    end_threshold: float = 0.005  # on the chance that a lost object returns; raising it forgets sooner
-    min_lost_seconds: float = 2.0  # for which a track with an id is kept, however small that chance
+    steadiness: float = 0.1
+    naming_threshold: float = 0.5
+    naming_score: float = 0.2
+    link_threshold: float = 0.2
+    birth_threshold: float = 0.05
+    report_threshold: float = 0.48
+    end_threshold: float = 0.005
+    min_lost_seconds: float = 2.0
     max_lost_seconds: float = 6.0
-    memory_of_truth: float = 1.6  # in training: a track belongs to the object that it followed most in so many seconds
+    memory_of_truth: float = 1.6
 
     def __post_init__(self) -> None:
         for name in "track_dim", "pair_dim", "message_dim", "rounds", "history", "candidates", "capacity":

@@ -1,4 +1,4 @@
-"""MMTT+ behind the model protocol."""
+"""MMTT+ as the trainer and the tracker see it: an implementation of `protocol.TrainsOnRollouts`."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 
-from memot_jax.models.detections import BoxModel, Detections
-from memot_jax.models.mmtt_plus.graph import Graph, build_graph, crowding
-from memot_jax.models.mmtt_plus.loss import lesson_loss
+from memot_jax.models.detections import BoxModel, PaddedDetections
+from memot_jax.models.mmtt_plus.features import build_graph, overlap_features
+from memot_jax.models.mmtt_plus.loss import example_loss
 from memot_jax.models.mmtt_plus.network import Network
 from memot_jax.models.mmtt_plus.state import empty_memory
-from memot_jax.models.mmtt_plus.step import advance
-from memot_jax.models.mmtt_plus.teacher import Claims, Lesson, teach
+from memot_jax.models.mmtt_plus.step import track_frame
+from memot_jax.models.mmtt_plus.targets import Example, IdentityVotes, RolloutState, label_rollout
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -23,48 +23,52 @@ if TYPE_CHECKING:
 
     from memot_jax.models.memory import Memory
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
+    from memot_jax.models.mmtt_plus.graph import Graph
     from memot_jax.models.protocol import Outputs, Params
 
 
 @dataclasses.dataclass(frozen=True)
 class MMTTPlus(BoxModel):
-    """Any detector's boxes in, identities out."""
+    """Links any detector's boxes into tracks, online."""
 
     config: MMTTPlusConfig
 
     @property
     def feature_size(self) -> None:
-        """It compares features only with each other, so they may have any size."""
+        """None, since it only compares re-ID features with each other, and so takes any length."""
 
     def init(self, key: Array) -> Params:
-        """Random parameters. None depends on the number of slots, detections or features."""
+        """Returns random parameters. None of them depends on the number of slots, detections or re-ID features."""
 
-        def example() -> Graph:
-            found = Detections.of({"boxes": jnp.zeros((1, 4))}, 0)
-            overlaps = crowding(found, found.scores)
-            return build_graph(self.initial_state(1), found, found.scores, overlaps, jnp.ones(()), 1)[0]
+        def smallest_graph() -> Graph:
+            detections = PaddedDetections.from_inputs({"boxes": jnp.zeros((1, 4))}, feature_size=0)
+            overlaps = overlap_features(detections)
+            graph, _ = build_graph(self.initial_state(1), detections, overlaps, elapsed=jnp.ones(()), candidates=1)
+            return graph
 
-        graph = jax.tree.map(lambda x: jnp.ones(x.shape, x.dtype), jax.eval_shape(example))
-        return dict(Network(self.config).init(key, graph, jnp.zeros(1, jnp.int32))["params"])
+        graph = jax.tree.map(lambda leaf: jnp.ones(leaf.shape, leaf.dtype), jax.eval_shape(smallest_graph))
+        choice = jnp.zeros(1, jnp.int32)
+        return dict(Network(self.config).init(key, graph, choice)["params"])
 
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
-        """The loss of a pack of the lessons that `teach` returned, and its parts."""
-        return lesson_loss(self.config, params, clip)
+        """Returns the loss and its terms. `clip` holds examples from `label_rollout`, packed side by side."""
+        return example_loss(self.config, params, clip)
 
-    def initial_rollout_state(self, capacity: int, feature_size: int, objects: int) -> tuple[Memory, Claims]:
-        """What `teach` carries, before the first frame of a clip with this many objects."""
-        return self.initial_state(capacity, feature_size), Claims.none(capacity, objects)
+    def initial_rollout_state(self, capacity: int, feature_size: int, objects: int) -> RolloutState:
+        """Returns the state that `label_rollout` carries, before the first frame of a clip with this many objects."""
+        return RolloutState(self.initial_state(capacity, feature_size), IdentityVotes.empty(capacity, objects))
 
     def label_rollout(
-        self, params: Params, carry: tuple[Memory, Claims], frames: Mapping[str, Array]
-    ) -> tuple[tuple[Memory, Claims], tuple[Lesson, Array]]:
-        """Track labelled frames, and turn what happened into training data."""
-        return teach(self.config, params, carry, frames)
+        self, params: Params, carry: RolloutState, frames: Mapping[str, Array]
+    ) -> tuple[RolloutState, tuple[Example, Array]]:
+        """Tracks labelled frames, and makes a training example of each. `targets.label_rollout` has the details."""
+        return label_rollout(self.config, params, carry, frames)
 
     def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
-        """An empty memory with this many slots, for appearance features of any one size."""
+        """Returns an empty memory with this many slots, for re-ID features of this length. By default it has none."""
         return empty_memory(capacity or self.config.capacity, self.config.history, feature_size or 0)
 
     def step(self, params: Params, state: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, Outputs]:
-        """Track one frame. `inputs` are as `Detections.of` takes them, with the seconds `elapsed` since the last."""
-        return advance(self.config, params, state, inputs)[:2]
+        """Tracks one frame, and returns the new memory and the frame's tracks. `step.track_frame` has the details."""
+        state, outputs, _ = track_frame(self.config, params, state, inputs)
+        return state, outputs

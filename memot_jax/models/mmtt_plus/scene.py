@@ -1,9 +1,12 @@
-"""What MMTT+ learns of a video as it goes: its edges, its camera, and the habits of its detector."""
+"""Running statistics of one video: the extent of its image, the motion of its camera, and how its detector behaves.
+
+The network sees boxes and scores relative to these. That is how one model serves any resolution and any detector.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,107 +17,226 @@ from memot_jax.ops.boxes import to_corners
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
 
-    from memot_jax.models.detections import Detections
+    from memot_jax.models.detections import PaddedDetections
 
-_ELAPSED = (1e-3, 60.0)  # seconds; repeated timestamps and long pauses are brought within these
-_AVERAGE_SECONDS = 4.0
-_EDGE_SECONDS = 30.0  # so that one wild box does not set the edges for good
-_OUTWARD = np.array([-1, -1, 1, 1], np.float32)
+SCORE_WEIGHT_FLOOR = 0.05  # added to a score that is used as a weight, so that a detection of score 0 still counts
+
+# The time between frames is clipped to this range, for the sake of repeated timestamps and long pauses.
+_MIN_ELAPSED_SECONDS = 1e-3
+_MAX_ELAPSED_SECONDS = 60.0
+_MEAN_SECONDS = 4.0  # the time constant of the running means
+_MAX_DECAY_SECONDS = 1  # a longer pause decays them no further
+_EDGE_SECONDS = 30.0  # the time constant with which the edges shrink, so that one stray box does not fix them for good
+_OUTWARD = np.array([-1, -1, 1, 1], np.float32)  # the signs that make each of (x1, y1, x2, y2) grow outwards
+_MAX_LOG_SIZE_RATIO = 3  # a box that is over 20 times the typical size is treated as that large
+# Floors on standard deviations, for a detector whose scores or features never vary.
+_MIN_SCORE_STD = 0.01
+_MIN_SIMILARITY_STD = 1e-3
+
+
+class DetectionStats(NamedTuple):
+    """What is averaged over all detections, weighted by their scores."""
+
+    score: Array
+    score_squared: Array
+    log_width: Array
+    log_height: Array
+
+
+class MatchStats(NamedTuple):
+    """What is averaged over the matched links, weighted by their probabilities."""
+
+    score: Array  # of the detection
+    score_squared: Array
+    similarity: Array  # the cosine similarity of the track's and the detection's re-ID features
+    similarity_squared: Array
+    # The absolute error of the track's forecast in each of the four offsets, on a log scale.
+    x_error: Array
+    y_error: Array
+    width_error: Array
+    height_error: Array
+
+
+class RejectedLinkStats(NamedTuple):
+    """What is averaged over the other links of the matched tracks."""
+
+    similarity: Array
+
+
+class TrackStats(NamedTuple):
+    """What is averaged over the confirmed tracks that were matched in the previous frame."""
+
+    matched_again: Array
+    camera_motion: Array  # the size of the camera's shift, in box sizes and on a log scale
+    own_motion: Array  # the same for the rest of the track's shift
 
 
 @struct.dataclass
-class Average:
-    """A running mean that forgets."""
+class RunningMean[Stats: tuple[Any, ...]]:
+    """An exponentially decaying weighted mean of each field of a named tuple.
 
-    sums: Float[Array, " C+1"]  # the first is the weight
+    The sums are packed into one array, as each array in the state adds XLA kernels.
+    """
 
-    def add(self, columns: list[Array], weights: Array, elapsed: Array) -> Average:
-        """With this frame's rows."""
-        rows = jnp.stack([jnp.ones_like(weights, float), *columns], axis=-1) * weights[..., None]
-        fade = jnp.exp(-jnp.minimum(elapsed, 1) / _AVERAGE_SECONDS * (weights.sum() > 0))
-        return Average(fade * self.sums + rows.reshape(-1, len(self.sums)).sum(axis=0))
-
-    @property
-    def mean(self) -> Float[Array, " C"]:
-        """Zero before the first row."""
-        return self.sums[1:] / (self.sums[0] + 1e-9)
-
-
-@struct.dataclass
-class Scene:
-    """Nothing here reaches the network in the boxes' own units."""
-
-    started: Bool[Array, ""]  # whether a frame has been tracked
-    interval: Float[Array, ""]  # seconds between the last two frames
-    score_range: Float[Array, " 2"]  # 0 and 1, unless the detector has gone beyond
-    edges: Float[Array, " 4"]  # the corners of the area in which boxes have been seen
-    camera: Float[Array, " 2"]  # how far the objects have moved together
-    detections: Average  # score, its square, log width, log height
-    links: Average  # score, its square, likeness, its square, and the size of each of the four residuals
-    strangers: Average  # the likeness of pairs that were not linked
-    tracks: Average  # of those seen in the frame before: found again; the common step; the step less the common one
+    sums: Float[Array, " 1+C"]  # the total weight, then the weighted sum of each field
+    stats_type: Any = struct.field(pytree_node=False)
 
     @classmethod
-    def empty(cls) -> Scene:
-        """Before the first frame."""
-        averages = (Average(jnp.zeros(columns + 1)) for columns in (4, 8, 1, 3))
-        return cls(jnp.array(False), jnp.zeros(()), jnp.array([0.0, 1.0]), jnp.zeros(4), jnp.zeros(2), *averages)
+    def empty(cls, stats_type: Any) -> RunningMean[Any]:
+        """Returns a mean of no samples, for the fields of this `NamedTuple` class."""
+        return cls(jnp.zeros(1 + len(stats_type._fields)), stats_type)
 
-    def tick(self, elapsed: Array) -> tuple[Scene, Array]:
-        """Note the time since the last frame, and return it as the model counts it: a time-lapse runs at 1 fps."""
-        counted = elapsed / jnp.maximum(jnp.minimum(elapsed, self.interval), 1)
-        return dataclasses.replace(self, interval=elapsed), jnp.clip(counted, *_ELAPSED)
+    def add(self, samples: Stats, weights: Array, elapsed: Float[Array, ""]) -> RunningMean[Stats]:
+        """Returns the mean with one frame's samples added. A frame whose weights are all 0 changes nothing.
 
-    def meet(self, found: Detections, elapsed: Array) -> tuple[Scene, Float[Array, " D"]]:
-        """Take in a frame's detections. Also returns their scores, brought into 0..1."""
-        low, high = jnp.minimum(self.score_range[0], found.scores.min()), found.scores.max(initial=self.score_range[1])
-        scores = jnp.where(found.valid, (found.scores - low) / (high - low), 0)
-
-        reach = jnp.where(found.valid[:, None], _OUTWARD * to_corners(found.boxes), -jnp.inf).max(axis=0)
-        known = jnp.where(self.detections.sums[0] > 0, _OUTWARD * self.edges, reach)
-        relaxed = known + (reach - known) * jnp.minimum(elapsed / _EDGE_SECONDS, 1)
-        edges = jnp.where(found.valid.any(), _OUTWARD * jnp.maximum(reach, relaxed), self.edges)
-
-        columns = [scores, scores**2, *jnp.log(found.boxes[:, 2:]).T]
-        detections = self.detections.add(columns, found.valid * (scores + 0.05), elapsed)
-        return dataclasses.replace(self, score_range=jnp.stack([low, high]), edges=edges, detections=detections), scores
-
-    def placement(self, boxes: Float[Array, "B 4"]) -> Float[Array, "B 6"]:
-        """How far each box is from each edge, in units of its size; and its log size against the usual."""
-        room = _OUTWARD * (self.edges - to_corners(boxes)) / jnp.tile(boxes[:, 2:], 2)
-        return jnp.concatenate([jnp.clip(room, -1, 2), jnp.clip(jnp.log(boxes[:, 2:]) - self.log_size, -3, 3)], axis=1)
+        Args:
+            samples: an array for each field, all of one shape.
+            weights: each sample's weight, in that shape.
+            elapsed: the seconds since the previous frame.
+        """
+        weighted = jnp.stack([jnp.ones_like(weights, float), *samples], axis=-1) * weights[..., None]
+        decay = jnp.exp(-jnp.minimum(elapsed, _MAX_DECAY_SECONDS) / _MEAN_SECONDS * (weights.sum() > 0))
+        sums = decay * self.sums + weighted.reshape(-1, len(self.sums)).sum(axis=0)
+        return dataclasses.replace(self, sums=sums)
 
     @property
-    def log_size(self) -> Float[Array, " 2"]:
-        """The usual log width and log height."""
-        return self.detections.mean[2:]
+    def has_samples(self) -> Bool[Array, ""]:
+        """Whether anything has been added."""
+        return self.sums[0] > 0
 
-    def standing(self, scores: Float[Array, " D"]) -> list[Array]:
-        """Scores against those of all detections, and of the linked ones, in standard deviations."""
-        return [
-            (scores - mean) / _deviation(mean, square, 0.01) * (average.sums[0] > 0)
-            for average in (self.detections, self.links)
-            for mean, square in [average.mean[:2]]
-        ]
-
-    def recognition(self, likeness: Array) -> list[Array]:
-        """A likeness of features against that of linked pairs, and against that of strangers."""
-        mean, square = self.links.mean[2:4]
-        spread, stranger = _deviation(mean, square, 1e-3), self.strangers.mean[0]
-        known = likeness != 0
-        return [
-            known * (mean != 0) * (likeness - mean) / spread,
-            known * (mean != 0) * (stranger != 0) * (likeness - stranger) / jnp.maximum(mean - stranger, spread),
-        ]
-
-    def summary(self) -> Float[Array, " 12"]:
-        """The detector's habits and the camera's, as the network's inputs."""
-        found, links, tracks = self.detections.mean, self.links.mean, self.tracks.mean
-        distinctness = self.recognition(self.strangers.mean[0])[0]
-        scores = [found[0], 4 * _deviation(found[0], found[1]), links[0], 4 * _deviation(links[0], links[1])]
-        scalars = jnp.stack([*scores, jnp.log1p(jnp.abs(distinctness)), tracks[0]])
-        return jnp.concatenate([scalars, links[4:], tracks[1:]])
+    @property
+    def mean(self) -> Stats:
+        """The mean of each field, which is 0 before the first sample."""
+        means: Stats = self.stats_type(*jnp.unstack(self.sums[1:] / (self.sums[0] + 1e-9)))
+        return means
 
 
-def _deviation(mean: Array, square: Array, floor: float = 0) -> Array:
-    return jnp.sqrt(jnp.maximum(square - mean**2, 0)) + floor
+@struct.dataclass
+class SceneStatistics:
+    """MMTT+'s `Memory.scene`. Nothing in it reaches the network in the boxes' own units."""
+
+    started: Bool[Array, ""]  # whether a frame has been tracked
+    interval: Float[Array, ""]  # the seconds between the last two frames
+    score_range: Float[Array, " 2"]  # 0 and 1, or wider if the detector's scores have been
+    edges: Float[Array, " 4"]  # (x1, y1, x2, y2) of the area in which boxes appear; it stands in for the image
+    camera: Float[Array, " 2"]  # the camera's position, measured as the total shift that the objects had in common
+    detections: RunningMean[DetectionStats]
+    matches: RunningMean[MatchStats]
+    rejected_links: RunningMean[RejectedLinkStats]
+    tracks: RunningMean[TrackStats]
+
+    @classmethod
+    def empty(cls) -> SceneStatistics:
+        """Returns the statistics before the first frame."""
+        return cls(
+            started=jnp.array(False),
+            interval=jnp.zeros(()),
+            score_range=jnp.array([0.0, 1.0]),
+            edges=jnp.zeros(4),
+            camera=jnp.zeros(2),
+            detections=RunningMean.empty(DetectionStats),
+            matches=RunningMean.empty(MatchStats),
+            rejected_links=RunningMean.empty(RejectedLinkStats),
+            tracks=RunningMean.empty(TrackStats),
+        )
+
+    def advance_clock(self, elapsed: Float[Array, ""]) -> tuple[SceneStatistics, Float[Array, ""]]:
+        """Records the seconds since the previous frame, and returns them as the model counts them.
+
+        Frames that are regularly more than a second apart, as in a time-lapse, count as one second apart. A single
+        long pause counts in full.
+        """
+        speed_up = jnp.maximum(jnp.minimum(elapsed, self.interval), 1)
+        counted = jnp.clip(elapsed / speed_up, _MIN_ELAPSED_SECONDS, _MAX_ELAPSED_SECONDS)
+        return dataclasses.replace(self, interval=elapsed), counted
+
+    def add_detections(
+        self, detections: PaddedDetections, elapsed: Float[Array, ""]
+    ) -> tuple[SceneStatistics, Float[Array, " D"]]:
+        """Returns the statistics with one frame's detections added, and their scores rescaled to [0, 1]."""
+        lowest, highest = jnp.unstack(self.score_range)
+        lowest = jnp.minimum(lowest, detections.scores.min())
+        highest = detections.scores.max(initial=highest)
+        scores = jnp.where(detections.valid, (detections.scores - lowest) / (highest - lowest), 0)
+
+        log_width, log_height = jnp.log(detections.boxes[:, 2:]).T
+        samples = DetectionStats(scores, scores**2, log_width, log_height)
+        scene = dataclasses.replace(
+            self,
+            score_range=jnp.stack([lowest, highest]),
+            edges=self._updated_edges(detections, elapsed),
+            detections=self.detections.add(samples, detections.valid * (scores + SCORE_WEIGHT_FLOOR), elapsed),
+        )
+        return scene, scores
+
+    def edge_distances(self, boxes: Float[Array, "B 4"]) -> Float[Array, "B 4"]:
+        """Returns each box's distance from the left, top, right and bottom edges, in box sizes from -1 to 2."""
+        return jnp.clip(_OUTWARD * (self.edges - to_corners(boxes)) / jnp.tile(boxes[:, 2:], 2), -1, 2)
+
+    def relative_log_size(self, boxes: Float[Array, "B 4"]) -> Float[Array, "B 2"]:
+        """Returns the log ratio of each box's width and height to those of the typical detection."""
+        typical = self.detections.mean
+        log_ratio = jnp.log(boxes[:, 2:]) - jnp.stack([typical.log_width, typical.log_height])
+        return jnp.clip(log_ratio, -_MAX_LOG_SIZE_RATIO, _MAX_LOG_SIZE_RATIO)
+
+    def standardized_scores(self, scores: Float[Array, " D"]) -> list[Float[Array, " D"]]:
+        """Returns the z-scores of `scores` among all detections, and among the matched ones."""
+
+        def standardize(running: RunningMean[Any]) -> Array:
+            stats = running.mean
+            std = _std(stats.score, stats.score_squared) + _MIN_SCORE_STD
+            return (scores - stats.score) / std * running.has_samples
+
+        return [standardize(self.detections), standardize(self.matches)]
+
+    def standardized_similarity(self, similarity: Array) -> tuple[Array, Array]:
+        """Compares re-ID cosine similarities with this video's, so that features of any quality can be used.
+
+        Returns:
+            The z-score among matched links; and the position on a scale that runs from 0 at the rejected links' mean
+            to 1 at the matched links'. Both are 0 where there are no features, or no statistics yet.
+        """
+        matches = self.matches.mean
+        rejected_mean = self.rejected_links.mean.similarity
+        std = _std(matches.similarity, matches.similarity_squared) + _MIN_SIMILARITY_STD
+        is_known = (similarity != 0) * (matches.similarity != 0)
+        z_score = is_known * (similarity - matches.similarity) / std
+        margin = jnp.maximum(matches.similarity - rejected_mean, std)
+        position = is_known * (rejected_mean != 0) * (similarity - rejected_mean) / margin
+        return z_score, position
+
+    def features(self) -> Float[Array, " 12"]:
+        """Returns the description of the video that the network gets with every track and every detection."""
+        detections = self.detections.mean
+        matches = self.matches.mean
+        tracks = self.tracks.mean
+        # How well the re-ID features tell objects apart.
+        separation, _ = self.standardized_similarity(self.rejected_links.mean.similarity)
+        return jnp.stack(
+            [
+                detections.score,
+                4 * _std(detections.score, detections.score_squared),
+                matches.score,
+                4 * _std(matches.score, matches.score_squared),
+                jnp.log1p(jnp.abs(separation)),
+                tracks.matched_again,
+                matches.x_error,
+                matches.y_error,
+                matches.width_error,
+                matches.height_error,
+                tracks.camera_motion,
+                tracks.own_motion,
+            ]
+        )
+
+    def _updated_edges(self, detections: PaddedDetections, elapsed: Array) -> Float[Array, " 4"]:
+        """Returns the edges after this frame. They grow at once to hold every detection, and shrink slowly."""
+        outward_corners = _OUTWARD * to_corners(detections.boxes)
+        extent = jnp.where(detections.valid[:, None], outward_corners, -jnp.inf).max(axis=0)
+        previous = jnp.where(self.detections.has_samples, _OUTWARD * self.edges, extent)
+        shrunk = previous + (extent - previous) * jnp.minimum(elapsed / _EDGE_SECONDS, 1)
+        return jnp.where(detections.valid.any(), _OUTWARD * jnp.maximum(extent, shrunk), self.edges)
+
+
+def _std(mean: Array, mean_square: Array) -> Array:
+    return jnp.sqrt(jnp.maximum(mean_square - mean**2, 0))

@@ -1,4 +1,4 @@
-"""What MMTT+ keeps in the memory."""
+"""What MMTT+ keeps for each track: its last `Observation`s in `Memory.states`, and one `TrackState`."""
 
 from __future__ import annotations
 
@@ -8,82 +8,136 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from memot_jax.models.detections import MIN_SIDE
 from memot_jax.models.memory import Memory
-from memot_jax.models.mmtt_plus.scene import Scene
-from memot_jax.models.mmtt_plus.trends import Trends
+from memot_jax.models.mmtt_plus.linear_fits import LinearFits
+from memot_jax.models.mmtt_plus.scene import SceneStatistics
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
-_APPEARANCE_SECONDS = 1.0
-# The channels of a track's trends.
-PLACE, CAMERA, TRUST = slice(0, 4), slice(4, 6), slice(6, 9)
+# The channels of a track's linear fits, in the order that `Observation.fit_channels` gives them.
+BOX_CHANNELS = slice(0, 4)  # the box, as `log_size_boxes` gives it
+CAMERA_CHANNELS = slice(4, 6)  # the camera's position at the time
+RELIABILITY_CHANNELS = slice(6, 9)  # `Observation.reliability`
+SCORE_CHANNEL = RELIABILITY_CHANNELS.start
+
+_MIN_WEIGHT = 0.02  # so that a track whose every observation is occluded still has a fit
+_APPEARANCE_SECONDS = 1.0  # the time constant of a track's mean re-ID feature
+_MAX_APPEARANCE_RATE = 0.3  # so that the first detection after a long gap does not replace that mean
 
 
 @struct.dataclass
-class Sighting:
-    """A detection as a track remembers it."""
+class Observation:
+    """A detection that a track has matched.
 
-    box: Float[Array, "*B 4"]  # (cx, cy, w, h)
-    trust: Float[Array, "*B 4"]  # its score, the link's probability, its overlap with others, and the gap before it
-    kind: Int[Array, "*B"]
+    Four numbers are packed into `stats` and read through properties, as each array in the state adds XLA kernels.
+    """
 
-    @property
-    def clarity(self) -> Float[Array, "*B"]:
-        """How sure and unobstructed it is."""
-        return self.trust[..., 1] * (1 - self.trust[..., 2]) ** 3 + 0.02
-
-    def channels(self, camera: Float[Array, " 2"]) -> Float[Array, "N 9"]:
-        """What the trends follow."""
-        return jnp.concatenate([place(self.box), jnp.broadcast_to(camera, (len(self.box), 2)), self.trust[:, :3]], 1)
-
-
-@struct.dataclass
-class Notes:
-    """The rest of what is known of each track."""
-
-    trends: Trends
-    lost: Float[Array, " N"]  # seconds since its last sighting; 0 if that was in the latest frame
-    age: Float[Array, " N"]  # seconds from its first sighting to its last
-    hits: Float[Array, " N"]  # sightings
-    kind: Int[Array, " N"]  # the class that it is reported as
-    camera: Float[Array, "N 2"]  # the scene's, at its last sighting
-    appearance: Float[Array, "N F"]  # a running mean of its unit features
+    box: Float[Array, "*B 4"]
+    stats: Float[Array, "*B 4"]
+    class_id: Int[Array, "*B"]
 
     @classmethod
-    def start(cls, first: Sighting, features: Array, camera: Array) -> Notes:
-        """For new tracks."""
-        channels, zero = first.channels(camera), jnp.zeros(len(first.box))
+    def create(
+        cls, *, box: Array, class_id: Array, score: Array, match_prob: Array, overlap: Array, gap: Array
+    ) -> Observation:
+        """Returns a batch of observations. The properties below describe the arguments."""
+        return cls(box, jnp.stack([score, match_prob, overlap, gap], axis=-1), class_id)
+
+    @property
+    def match_prob(self) -> Float[Array, "*B"]:
+        """The probability of the match or, for a track's first observation, the birth probability."""
+        return self.stats[..., 1]
+
+    @property
+    def overlap(self) -> Float[Array, "*B"]:
+        """How far other detections overlapped this one, from 0 to 1: its `Overlaps.weighted_iou`."""
+        return self.stats[..., 2]
+
+    @property
+    def gap(self) -> Float[Array, "*B"]:
+        """The seconds since the track's previous observation."""
+        return self.stats[..., 3]
+
+    @property
+    def reliability(self) -> Float[Array, "*B 3"]:
+        """The detection's score, `match_prob` and `overlap`."""
+        return self.stats[..., :3]
+
+    @property
+    def weight(self) -> Float[Array, "*B"]:
+        """The observation weight. It is about 1 for a confident, unoccluded match, and falls fast with overlap."""
+        return self.match_prob * (1 - self.overlap) ** 3 + _MIN_WEIGHT
+
+    def fit_channels(self, camera: Float[Array, " 2"]) -> Float[Array, "N 9"]:
+        """Returns the values that the linear fits follow, given the camera's position."""
+        cameras = jnp.broadcast_to(camera, (len(self.box), 2))
+        return jnp.concatenate([log_size_boxes(self.box), cameras, self.reliability], axis=1)
+
+
+@struct.dataclass
+class TrackState:
+    """What each track keeps besides its last T observations."""
+
+    fits: LinearFits
+    lost_seconds: Float[Array, " N"]  # since its last observation; 0 if that was in the latest frame
+    age_seconds: Float[Array, " N"]  # from its first observation to its last
+    hits: Float[Array, " N"]  # the number of its observations
+    class_id: Int[Array, " N"]  # the class that it is reported as
+    camera: Float[Array, "N 2"]  # the camera's position at its last observation
+    appearance: Float[Array, "N F"]  # a running mean of its L2-normalized re-ID features
+
+    @classmethod
+    def start(cls, first: Observation, features: Float[Array, "N F"], camera: Float[Array, " 2"]) -> TrackState:
+        """Returns the state of new tracks, from their first observations and re-ID features."""
+        channels = first.fit_channels(camera)
+        count = len(first.box)
         return cls(
-            Trends.start(channels, first.clarity), zero, zero, zero + 1, first.kind, channels[:, CAMERA], features
+            fits=LinearFits.start(channels, first.weight),
+            lost_seconds=jnp.zeros(count),
+            age_seconds=jnp.zeros(count),
+            hits=jnp.ones(count),
+            class_id=first.class_id,
+            camera=channels[:, CAMERA_CHANNELS],
+            appearance=features,
         )
 
-    def add(self, sighting: Sighting, features: Array, camera: Array) -> Notes:
-        """As they would be if every track were sighted."""
-        channels, gap = sighting.channels(camera), sighting.trust[:, 3]
-        pace = jnp.maximum(1 / (self.hits + 1), jnp.minimum(gap / _APPEARANCE_SECONDS, 0.3)) * sighting.clarity
-        return Notes(
-            trends=self.trends.add(channels, sighting.clarity, gap),
-            lost=jnp.zeros_like(gap),
-            age=self.age + gap,
+    def add(self, observation: Observation, features: Float[Array, "N F"], camera: Float[Array, " 2"]) -> TrackState:
+        """Returns the state after one more observation of every track. The caller keeps the rows that had a match."""
+        channels = observation.fit_channels(camera)
+        gap = observation.gap
+        # A young track takes the plain mean of its features, and an older one an exponential moving average.
+        moving_average_rate = jnp.minimum(gap / _APPEARANCE_SECONDS, _MAX_APPEARANCE_RATE)
+        appearance_rate = jnp.maximum(1 / (self.hits + 1), moving_average_rate) * observation.weight
+        return TrackState(
+            fits=self.fits.add(channels, observation.weight, gap),
+            lost_seconds=jnp.zeros_like(gap),
+            age_seconds=self.age_seconds + gap,
             hits=self.hits + 1,
-            kind=self.kind,
-            camera=channels[:, CAMERA],
-            appearance=self.appearance + pace[:, None] * (features - self.appearance),
+            class_id=self.class_id,
+            camera=channels[:, CAMERA_CHANNELS],
+            appearance=self.appearance + appearance_rate[:, None] * (features - self.appearance),
         )
 
 
-def place(boxes: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
-    """(cx, cy, log w, log h). A free slot's box of zeros stays finite."""
-    return jnp.concatenate([boxes[..., :2], jnp.log(jnp.maximum(boxes[..., 2:], 1e-9))], axis=-1)
+def log_size_boxes(boxes: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
+    """Converts boxes to (cx, cy, log w, log h). A free slot's box of zeros stays finite."""
+    return jnp.concatenate([boxes[..., :2], jnp.log(jnp.maximum(boxes[..., 2:], MIN_SIDE))], axis=-1)
+
+
+def last_boxes(memory: Memory) -> Float[Array, "N 4"]:
+    """Returns the box of each track's last observation, or a unit box for a free slot."""
+    return jnp.where(memory.alive[:, None], memory.states.box[:, 0], 1)
 
 
 def empty_memory(capacity: int, history: int, feature_size: int) -> Memory:
-    """A memory with no tracks."""
+    """Returns a memory with no tracks, N = `capacity`, T = `history` and F = `feature_size`."""
 
-    def examples() -> tuple[Sighting, Notes]:
-        first = Sighting(jnp.ones((1, 4)), jnp.ones((1, 4)), jnp.zeros(1, jnp.int32))
-        return jax.tree.map(lambda x: x[0], (first, Notes.start(first, jnp.zeros((1, feature_size)), jnp.zeros(2))))
+    def one_track() -> tuple[Observation, TrackState]:
+        first = Observation(box=jnp.ones((1, 4)), stats=jnp.ones((1, 4)), class_id=jnp.zeros(1, jnp.int32))
+        track_state = TrackState.start(first, jnp.zeros((1, feature_size)), camera=jnp.zeros(2))
+        return jax.tree.map(lambda leaf: leaf[0], (first, track_state))
 
-    sighting, notes = jax.eval_shape(examples)
-    return Memory.empty(capacity, history, sighting, notes, Scene.empty())
+    observation, track_state = jax.eval_shape(one_track)
+    return Memory.empty(capacity, history, observation, track_state, SceneStatistics.empty())

@@ -1,19 +1,20 @@
-"""One frame of MMTT+: score the links, match, and commit the result to the memory."""
+"""One frame of MMTT+, from boxes to ids. The package's docstring walks through it."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import struct
 
-from memot_jax.models.detections import Detections, unclaimed, usual_class
-from memot_jax.models.memory import Memory, choose
-from memot_jax.models.mmtt_plus.graph import Graph, build_graph, crowding, last_boxes, squash, unit_length
-from memot_jax.models.mmtt_plus.network import Network, Scored
-from memot_jax.models.mmtt_plus.state import Notes, Sighting
+from memot_jax.models.detections import PaddedDetections, majority_class
+from memot_jax.models.memory import Memory, where_slots
+from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, l2_normalize, overlap_features
+from memot_jax.models.mmtt_plus.graph import Graph, signed_log
+from memot_jax.models.mmtt_plus.network import Network
+from memot_jax.models.mmtt_plus.scene import SCORE_WEIGHT_FLOOR, MatchStats, RejectedLinkStats, TrackStats
+from memot_jax.models.mmtt_plus.state import Observation, TrackState, last_boxes
 from memot_jax.models.protocol import Outputs, Params
 from memot_jax.ops.assignment import match_greedily
 from memot_jax.ops.boxes import apply_offsets, to_corners
@@ -21,117 +22,211 @@ from memot_jax.ops.boxes import apply_offsets, to_corners
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from jaxtyping import Array, Float, Int
+    from jaxtyping import Array, Bool, Float, Int
 
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
-    from memot_jax.models.mmtt_plus.scene import Scene
+    from memot_jax.models.mmtt_plus.decoder import LinkScores
+    from memot_jax.models.mmtt_plus.heads import TrackPredictions
 
-_TENTATIVE_END = 0.15  # `end_threshold` for a track that has no id yet
+_TENTATIVE_END_THRESHOLD = 0.15  # a tentative track has no id to lose, so it ends far sooner than `end_threshold` says
+_OVERLAP_WEIGHT_LIMIT = 1.05  # less its overlap, a track's weight in the camera's shift; it stays above 0
+_STILL_CAMERA_WEIGHT = 0.1  # the weight of a prior that the camera has not moved
 
 
-@struct.dataclass
-class Trace:
-    """What a step saw and decided, for training."""
+class StepTrace(NamedTuple):
+    """What a step saw and decided. Training turns it into an example."""
 
     graph: Graph
-    last: Float[Array, "N 4"]  # the boxes that the graph's offsets start from
-    links: Float[Array, "N K"]  # logits
-    choice: Int[Array, " N"]  # which of its K links each track took; -1 for none
-    source: Int[Array, " N"]  # the detection that started a track in each slot; -1 for none
+    last_boxes: Float[Array, "N 4"]  # the boxes that the graph's offsets start from
+    link_logits: Float[Array, "N K"]
+    choice: Int[Array, " N"]  # which of its K links each track took, or -1
+    born: Bool[Array, " N"]  # the slots in which a track started
 
 
-def advance(
+class _FrameInputs(NamedTuple):
+    """A step's inputs, prepared for the network."""
+
+    detections: PaddedDetections  # with scores in [0, 1] and L2-normalized features
+    overlaps: Overlaps
+    elapsed: Float[Array, ""]  # the seconds since the previous frame, as the model counts them
+    is_first: Bool[Array, ""]
+
+    def observations(self, rows: Array | slice, match_probs: Array, gap: Array) -> Observation:
+        """Returns these rows of the detections in the form that tracks store."""
+        return Observation.create(
+            box=self.detections.boxes[rows],
+            class_id=self.detections.classes[rows],
+            score=self.detections.scores[rows],
+            match_prob=match_probs,
+            overlap=self.overlaps.weighted_iou[rows],
+            gap=gap,
+        )
+
+
+class _Matches(NamedTuple):
+    """The result of the matching, for each track."""
+
+    matched: Bool[Array, " N"]
+    choice: Int[Array, " N"]  # which of its K links it took, or -1
+    rows: Int[Array, " N"]  # that link's detection, or -1
+    probs: Float[Array, " N"]  # that link's probability, or 0
+
+
+def track_frame(
     config: MMTTPlusConfig, params: Params, memory: Memory, inputs: Mapping[str, Array]
-) -> tuple[Memory, Outputs, Trace]:
-    """Track one frame."""
-    scene, elapsed = memory.scene.tick(jnp.asarray(inputs["elapsed"], jnp.float32))
-    found = Detections.of(inputs, memory.track_state.appearance.shape[1])
-    found = dataclasses.replace(found, features=unit_length(found.features))
-    scene, scores = scene.meet(found, elapsed)
-    overdue = memory.track_state.lost + elapsed > config.max_lost_seconds
-    memory = dataclasses.replace(memory, scene=scene).end(overdue)
-    overlaps, last, slots = crowding(found, scores), last_boxes(memory), jnp.arange(memory.capacity)
-    graph, likeness = build_graph(memory, found, scores, overlaps, elapsed, config.candidates)
+) -> tuple[Memory, Outputs, StepTrace]:
+    """Tracks one frame.
+
+    Args:
+        config: the model's settings.
+        params: the network's parameters.
+        memory: the state after the previous frame.
+        inputs: what `PaddedDetections.from_inputs` reads, and `elapsed`, the seconds since the previous frame.
+
+    Returns:
+        The new memory, the frame's tracks, and a trace for training.
+    """
+    memory, frame = _read_frame(memory, inputs)
+    memory = memory.end(memory.track_state.lost_seconds + frame.elapsed > config.max_lost_seconds)
+    previous_boxes = last_boxes(memory)
+    graph, similarity = build_graph(memory, frame.detections, frame.overlaps, frame.elapsed, config.candidates)
 
     network = Network(config).bind({"params": params})
-    scored = network.score(graph)
-    links = jax.nn.sigmoid(scored.links[-1])
-    links += config.steadiness * (jax.nn.sigmoid(scored.continuations) - links)
-    choice = match_greedily(links * (graph.paired & (links >= config.link_threshold)), graph.nearest, len(scores))
-    verdict = network.judge(graph, scored, choice)
-    matched = choice >= 0
-    rows = jnp.where(matched, graph.nearest[slots, choice], -1)
-    sureness, promise = links[slots, choice] * matched, jax.nn.sigmoid(scored.births)
-    scene = _learn(memory, graph, scored, choice, sureness, scores[rows], likeness, elapsed)
+    scores = network.score_links(graph)
+    matches = _match(config, graph, scores)
+    predictions = network.predict_tracks(graph, scores, matches.choice)
+    birth_probs = jax.nn.sigmoid(scores.birth_logits)
 
-    def sighting(rows: Array | slice, sureness: Array, gap: Array) -> Sighting:
-        trust = jnp.stack([scores[rows], sureness, overlaps[rows, 0], gap], axis=1)
-        return Sighting(found.boxes[rows], trust, found.classes[rows])
+    memory = _update_scene(memory, frame, graph, matches, scores.tracks.forecast, similarity)
+    memory = _update_tracks(config, memory, frame, matches, predictions)
+    memory, birth_rows = _start_tracks(config, memory, frame, matches, birth_probs)
 
-    gap = memory.track_state.lost + elapsed
-    seen, new = sighting(rows, sureness, gap), sighting(slice(None), promise, jnp.zeros_like(scores))
-    waiting = dataclasses.replace(memory.track_state, lost=gap)
-    notes = choose(matched, memory.track_state.add(seen, found.features[rows], scene.camera), waiting)
-    survival = jax.nn.sigmoid(verdict.survival)
-    least = jnp.where(memory.ids > 0, config.end_threshold * (gap > config.min_lost_seconds), _TENTATIVE_END)
-    hopeless = survival < least
-    first_frame = ~memory.scene.started
-    memory = memory.push(seen, matched, skip_unseen=True).end(hopeless & ~matched)
-    notes = dataclasses.replace(notes, kind=usual_class(memory.states.kind, memory.seen, notes.kind))
-    memory = dataclasses.replace(memory, track_state=notes, scene=scene)
+    # A slot in which a track was just born reports its detection, since `predictions` are about its former track.
+    born = birth_rows >= 0
+    rows = jnp.where(born, birth_rows, matches.rows)
+    boxes = where_slots(born, frame.detections.boxes[birth_rows], apply_offsets(previous_boxes, predictions.offsets))
+    quality = jnp.where(born, birth_probs[birth_rows], jax.nn.sigmoid(predictions.quality_logits))
 
-    wanted = unclaimed(found, rows) & (promise >= config.birth_threshold)
-    # In the order of the rows while all fit, so that rounding cannot change who gets which id.
-    rank = jnp.where(wanted.sum() <= (~memory.alive).sum(), -jnp.arange(len(wanted)), promise)
-    memory, source = memory.start_tracks(wanted, rank, new, Notes.start(new, found.features, scene.camera), notes.lost)
-
-    # A track gets its id at its second sighting at the earliest, so that a one-frame false alarm gets none.
-    born = source >= 0
-    quality = jnp.where(born, promise[source], jax.nn.sigmoid(verdict.quality))
-    rows = jnp.where(born, source, rows)
-    proven = jnp.where(born, first_frame, matched & (survival >= config.naming_threshold))
-    proven = (memory.ids > 0) | (proven & (scores[rows] >= config.naming_score))
-    visible = memory.alive & proven & (quality >= config.report_threshold)
+    # Waiting for a second detection keeps one-frame false positives from getting an id.
+    likely_real = matches.matched & (jax.nn.sigmoid(predictions.survival_logits) >= config.naming_threshold)
+    can_confirm = jnp.where(born, frame.is_first, likely_real) & (frame.detections.scores[rows] >= config.naming_score)
+    visible = memory.alive & (memory.confirmed | can_confirm) & (quality >= config.report_threshold)
     memory = memory.confirm(visible)
+
     outputs = Outputs(
         visible=visible,
         ids=memory.ids,
-        boxes=to_corners(choose(born, found.boxes[source], apply_offsets(last, verdict.offsets))),
+        boxes=to_corners(boxes),
         scores=quality,
-        classes=memory.track_state.kind,
+        classes=memory.track_state.class_id,
         rows=rows,
     )
-    return memory, outputs, Trace(graph, last, scored.links[-1], choice, source)
+    return memory, outputs, StepTrace(graph, previous_boxes, scores.link_logits, matches.choice, born)
 
 
-def _learn(
+def _read_frame(memory: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, _FrameInputs]:
+    """Normalizes a step's inputs, and adds the detections to the scene's statistics."""
+    detections = PaddedDetections.from_inputs(inputs, feature_size=memory.track_state.appearance.shape[1])
+    scene, elapsed = memory.scene.advance_clock(jnp.asarray(inputs["elapsed"], jnp.float32))
+    scene, scores = scene.add_detections(detections, elapsed)
+    detections = dataclasses.replace(detections, scores=scores, features=l2_normalize(detections.features))
+    frame = _FrameInputs(detections, overlap_features(detections), elapsed, is_first=~scene.started)
+    return dataclasses.replace(memory, scene=scene), frame
+
+
+def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores) -> _Matches:
+    """Matches greedily. The links have already competed, so their probabilities are nearly exclusive."""
+    probs = jax.nn.sigmoid(scores.link_logits)
+    probs += config.steadiness * (jax.nn.sigmoid(scores.continuation_logits) - probs)
+    allowed = graph.paired & (probs >= config.link_threshold)
+    choice = match_greedily(probs * allowed, graph.nearest, len(graph.valid))
+    matched = choice >= 0
+    slots = jnp.arange(len(choice))
+    return _Matches(
+        matched=matched,
+        choice=choice,
+        rows=jnp.where(matched, graph.nearest[slots, choice], -1),
+        probs=probs[slots, choice] * matched,
+    )
+
+
+def _update_scene(
     memory: Memory,
+    frame: _FrameInputs,
     graph: Graph,
-    scored: Scored,
-    choice: Array,
-    sureness: Array,
-    scores: Array,
-    likeness: Array,
-    elapsed: Array,
-) -> Scene:
-    """The scene, after what this frame's links tell of the camera and the detector."""
-    scene, slots = memory.scene, jnp.arange(memory.capacity)
-    step, alike = graph.offsets[slots, choice], likeness[slots, choice]
-    recent = graph.alive & (memory.track_state.lost == 0) & (memory.ids > 0)
-    steady = sureness * recent
+    matches: _Matches,
+    forecast: Float[Array, "N 4"],
+    similarity: Float[Array, "N K"],
+) -> Memory:
+    """Adds what this frame's matches tell about the camera and the detector to the scene's statistics."""
+    scene = memory.scene
+    slots = jnp.arange(memory.capacity)
+    match_offsets = graph.offsets[slots, matches.choice]
+    match_similarity = similarity[slots, matches.choice]
+    match_scores = frame.detections.scores[matches.rows]
+    was_tracked = graph.alive & (memory.track_state.lost_seconds == 0) & memory.confirmed
 
-    # Small boxes are far away, and so show the camera's motion better than their own.
-    size = last_boxes(memory)[:, 2:]
-    weight = steady * (scores + 0.05) * (1.05 - memory.states.trust[:, 0, 2]) * jnp.exp(-graph.log_size[:, 1])
-    common = (weight[:, None] * step[:, :2] * size).sum(axis=0) / (weight.sum() + 0.1)
-    together, alone = (squash(50 * jnp.abs(x).sum(axis=1)) for x in (common / size, step[:, :2] - common / size))
-    residuals = squash(100 * jnp.abs(step - scored.forecast))
-    passed = graph.paired & (choice[:, None] != jnp.arange(likeness.shape[1])) & (choice >= 0)[:, None]
-    return dataclasses.replace(
+    # The camera's shift is a weighted mean of the shifts of reliable tracks. Short boxes count more: they are far away,
+    # so more of their motion is the camera's.
+    sizes = last_boxes(memory)[:, 2:]
+    shifts = match_offsets[:, :2]
+    weights = (
+        matches.probs
+        * was_tracked
+        * (match_scores + SCORE_WEIGHT_FLOOR)
+        * (_OVERLAP_WEIGHT_LIMIT - memory.states.overlap[:, 0])
+        * jnp.exp(-graph.log_size[:, 1])
+    )
+    camera_shift = (weights[:, None] * shifts * sizes).sum(axis=0) / (weights.sum() + _STILL_CAMERA_WEIGHT)
+
+    forecast_errors = signed_log(100 * jnp.abs(match_offsets - forecast))
+    match_stats = MatchStats(match_scores, match_scores**2, match_similarity, match_similarity**2, *forecast_errors.T)
+    rejected = graph.paired & ~graph.chosen_links(matches.choice) & matches.matched[:, None]
+    track_stats = TrackStats(
+        matched_again=matches.matched,
+        camera_motion=signed_log(50 * jnp.abs(camera_shift / sizes).sum(axis=1)),
+        own_motion=signed_log(50 * jnp.abs(shifts - camera_shift / sizes).sum(axis=1)) * matches.matched,
+    )
+    scene = dataclasses.replace(
         scene,
         started=jnp.array(True),
-        camera=scene.camera + common,
-        links=scene.links.add([scores, scores**2, alike, alike**2, *residuals.T], sureness, elapsed),
-        strangers=scene.strangers.add([likeness], passed, elapsed),
-        tracks=scene.tracks.add([choice >= 0, together, alone * (choice >= 0)], recent, elapsed),
+        camera=scene.camera + camera_shift,
+        matches=scene.matches.add(match_stats, matches.probs, frame.elapsed),
+        rejected_links=scene.rejected_links.add(RejectedLinkStats(similarity), rejected, frame.elapsed),
+        tracks=scene.tracks.add(track_stats, was_tracked, frame.elapsed),
     )
+    return dataclasses.replace(memory, scene=scene)
+
+
+def _update_tracks(
+    config: MMTTPlusConfig, memory: Memory, frame: _FrameInputs, matches: _Matches, predictions: TrackPredictions
+) -> Memory:
+    """Stores each matched track's detection, and ends the unmatched tracks that are unlikely to return."""
+    tracks = memory.track_state
+    gap = tracks.lost_seconds + frame.elapsed
+    observations = frame.observations(matches.rows, matches.probs, gap)
+    if_matched = tracks.add(observations, frame.detections.features[matches.rows], memory.scene.camera)
+    if_lost = dataclasses.replace(tracks, lost_seconds=gap)
+    tracks = where_slots(matches.matched, if_matched, if_lost)
+
+    confirmed_end_threshold = config.end_threshold * (gap > config.min_lost_seconds)
+    end_threshold = jnp.where(memory.confirmed, confirmed_end_threshold, _TENTATIVE_END_THRESHOLD)
+    ended = (jax.nn.sigmoid(predictions.survival_logits) < end_threshold) & ~matches.matched
+    memory = memory.push(observations, matches.matched, skip_unseen=True).end(ended)
+
+    class_ids = majority_class(memory.states.class_id, memory.seen, tracks.class_id)
+    return dataclasses.replace(memory, track_state=dataclasses.replace(tracks, class_id=class_ids))
+
+
+def _start_tracks(
+    config: MMTTPlusConfig, memory: Memory, frame: _FrameInputs, matches: _Matches, birth_probs: Float[Array, " D"]
+) -> tuple[Memory, Int[Array, " N"]]:
+    """Starts tentative tracks on unmatched detections. Also returns the detection that each slot took, or -1."""
+    detections = frame.detections
+    wanted = detections.unmatched(matches.rows) & (birth_probs >= config.birth_threshold)
+    # While all of them fit, they go in the order of their rows, so that rounding cannot change which gets which id.
+    all_fit = wanted.sum() <= (~memory.alive).sum()
+    rank = jnp.where(all_fit, -jnp.arange(len(wanted)), birth_probs)
+    first = frame.observations(slice(None), birth_probs, gap=jnp.zeros_like(birth_probs))
+    track_state = TrackState.start(first, detections.features, memory.scene.camera)
+    return memory.start_tracks(wanted, rank, first, track_state, absence=memory.track_state.lost_seconds)
