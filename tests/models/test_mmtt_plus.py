@@ -1,4 +1,4 @@
-"""MMTT+'s parts, against NumPy and against cases worked out by hand."""
+"""MMTT+'s parts, against NumPy and against cases worked out on paper."""
 
 import dataclasses
 
@@ -8,101 +8,155 @@ import pytest
 
 import memot_jax
 from data_pipelines.boxes.histories import Histories, Packer
-from memot_jax.models.mmtt_plus import trends
-from memot_jax.models.mmtt_plus.teacher import Claims
+from memot_jax.models.detections import PaddedDetections
+from memot_jax.models.mmtt_plus import MMTTPlusConfig, linear_fits
+from memot_jax.models.mmtt_plus.features import overlap_features
+from memot_jax.models.mmtt_plus.targets import IdentityVotes
 
-MODEL = memot_jax.load()
-FRAMES, SLOTS = 12, 6
+SHIPPED = memot_jax.load()
+FRAMES = 12
+SLOTS = 6
+SWAP_AT_FRAME_6 = [[0, 1]] * 6 + [[1, 0]] * 6
 
 
-def test_trends_equal_weighted_least_squares_on_uneven_times():
+@pytest.mark.parametrize(("fit", "is_weighted"), [(linear_fits.MEDIUM, False), (linear_fits.WEIGHTED_MEDIUM, True)])
+def test_linear_fits_equal_weighted_least_squares_on_uneven_times(fit, is_weighted):
     rng = np.random.default_rng(0)
-    gaps, values, clarity = rng.uniform(0.02, 0.3, 20), rng.normal(size=20), rng.uniform(0.1, 1, 20)
-    lines = trends.Trends.start(values[:1, None], clarity[:1])
-    for i in range(1, 20):
-        lines = lines.add(values[i : i + 1, None], clarity[i : i + 1], gaps[i : i + 1])
-    for scale, counts in (trends.QUICK, np.ones(20)), (trends.CLEAR_MIDDLE, clarity):
-        faded = np.cumsum(gaps * counts) / trends.SECONDS[scale]
-        weights, times = counts * np.exp(faded - faded[-1]), np.cumsum(gaps) - gaps.sum()
-        slope, now = np.polyfit(times, values, 1, w=np.sqrt(weights))
-        scatter = np.average((values - now - slope * times) ** 2, weights=weights) ** 0.5
-        got = lines.slope, lines.mean + lines.slope * lines.lag[..., None], lines.scatter
-        assert [x[0, scale, 0] for x in got] == pytest.approx([slope, now, scatter], rel=1e-3)
+    gaps = rng.uniform(0.02, 0.3, 20)
+    values = rng.normal(size=20)
+    observation_weights = rng.uniform(0.1, 1, 20)
+    fits = linear_fits.LinearFits.start(values[:1, None], observation_weights[:1])
+    for index in range(1, 20):
+        fits = fits.add(values[[index], None], observation_weights[[index]], gaps[[index]])
+
+    counts = observation_weights if is_weighted else np.ones(20)
+    decay_exponents = np.cumsum(gaps * counts) / linear_fits.TIME_SCALES[fit]
+    weights = counts * np.exp(decay_exponents - decay_exponents[-1])
+    times = np.cumsum(gaps) - gaps.sum()
+    slope, last_value = np.polyfit(times, values, 1, w=np.sqrt(weights))
+    residual_std = np.average((values - last_value - slope * times) ** 2, weights=weights) ** 0.5
+    assert fits.slope[0, fit, 0] == pytest.approx(slope, rel=1e-3)
+    assert (fits.mean + fits.slope * fits.lag[..., None])[0, fit, 0] == pytest.approx(last_value, rel=1e-3)
+    assert fits.residual_std[0, fit, 0] == pytest.approx(residual_std, rel=1e-3)
 
 
-def frames(identities, xs=(100, 160)):
-    """Two boxes that stand still, under whichever identities the labels give them; -1 makes one a false box."""
+def test_overlaps_of_a_weak_box_that_is_half_behind_a_strong_one():
+    # They have 50 of their areas of 400 and 100 in common. The last row is padding.
+    inputs = {"boxes": np.float32([[0, 0, 20, 20], [15, 0, 25, 10], [0, 0, 0, 0]]), "scores": np.float32([0.8, 0.4, 1])}
+    overlaps = jax.jit(lambda inputs: overlap_features(PaddedDetections.from_inputs(inputs, 0)))(inputs)
+    np.testing.assert_allclose(overlaps.weighted_iou[:2], [0.5 / 9, 1 / 9], rtol=1e-4)
+    np.testing.assert_allclose(overlaps.iou_with_stronger[:2], [0, 1 / 9], rtol=1e-4)
+    np.testing.assert_allclose(overlaps.covered_by_stronger[:2], [0, 0.5], rtol=1e-4)
+    np.testing.assert_allclose(overlaps.covered_by_nearer[:2], [0, 0.5 * 0.8], rtol=1e-4)
+    np.testing.assert_allclose(overlaps.covering[:2], [0.5 * 0.4, 0.8 / 8], rtol=1e-4)
+
+
+def labelled_frames(identities, left_edges=(100, 160)):
+    """Returns two boxes that stand still, labelled in each frame with these identities. -1 is a false positive."""
     identities = np.array(identities, np.int32)
-    boxes = np.tile(np.float32([[x, 0, x + 40, 100] for x in xs]), (FRAMES, 1, 1))
-    present = (identities[..., None] == np.arange(2)).any(axis=1)
-    truth = np.take_along_axis(boxes, (identities[..., None] == np.arange(2)).argmax(axis=1)[..., None], axis=1)
-    scores, elapsed = np.full((FRAMES, 2), 0.9, np.float32), np.full(FRAMES, 0.1, np.float32)
-    return {"boxes": boxes, "scores": scores, "elapsed": elapsed, "identities": identities, "truth": truth} | {
+    boxes = np.tile(np.float32([[x, 0, x + 40, 100] for x in left_edges]), (FRAMES, 1, 1))
+    is_of_object = identities[..., None] == np.arange(2)
+    present = is_of_object.any(axis=1)
+    return {
+        "boxes": boxes,
+        "scores": np.full((FRAMES, 2), 0.9, np.float32),
+        "elapsed": np.full(FRAMES, 0.1, np.float32),
+        "identities": identities,
+        "truth": np.take_along_axis(boxes, is_of_object.argmax(axis=1)[..., None], axis=1),
         "present": present,
         "returns": present,
     }
 
 
 @jax.jit
-def teach(frames):
-    return MODEL.model.label_rollout(MODEL.params, MODEL.model.initial_rollout_state(SLOTS, 0, 2), frames)[1][0]
+def label_rollout(frames):
+    state = SHIPPED.model.initial_rollout_state(SLOTS, feature_size=0, objects=2)
+    _, (examples, _) = SHIPPED.model.label_rollout(SHIPPED.params, state, frames)
+    return examples
 
 
-def wanted(lesson, frame, name):
-    """For the track on each box, the box that it should take."""
-    tracks = jax.tree.map(lambda x: np.array(x[frame, :2]), lesson["tracks"])
-    taken = tracks["nearest"][[0, 1], tracks["choice"]]
-    return [tracks["nearest"][slot][tracks[name][slot]].tolist() for slot in taken.argsort()]
+def target_rows(examples, frame, target):
+    """Returns, for the track on each of the two boxes, the rows of the detections for which `target` is True."""
+    tracks = jax.tree.map(lambda array: np.array(array[frame, :2]), examples["tracks"])
+    matched_rows = tracks["nearest"][[0, 1], tracks["choice"]]
+    return [tracks["nearest"][slot][tracks[target][slot]].tolist() for slot in matched_rows.argsort()]
 
 
-def test_a_track_is_taught_to_undo_a_fresh_swap_but_to_keep_an_old_one():
-    lesson = teach(frames([[0, 1]] * 6 + [[1, 0]] * 6))
-    assert wanted(lesson, 5, "linked") == wanted(lesson, 5, "continued") == [[0], [1]]
-    assert wanted(lesson, 6, "linked") == wanted(lesson, 6, "continued") == [[1], [0]]
-    assert (wanted(lesson, 7, "linked"), wanted(lesson, 7, "continued")) == ([[1], [0]], [[0], [1]])
-    assert wanted(lesson, 11, "linked") == [[0], [1]]
+def test_the_targets_undo_a_fresh_id_switch_but_keep_an_old_one():
+    examples = label_rollout(labelled_frames(SWAP_AT_FRAME_6))
+    stay = [[0], [1]]
+    swap = [[1], [0]]
+    assert [target_rows(examples, frame, "linked") for frame in (5, 6, 7, 11)] == [stay, swap, swap, stay]
+    assert [target_rows(examples, frame, "continued") for frame in (5, 6, 7)] == [stay, swap, stay]
 
 
-def test_a_track_on_a_false_box_is_taught_to_let_go_and_to_stay_unreported():
-    lesson = teach(frames([[0, -1]] * FRAMES))
-    assert wanted(lesson, 4, "linked") == [[0], []]
-    assert sorted(lesson["tracks"]["needed"][4, :2]) == sorted(lesson["tracks"]["has_true"][4, :2]) == [False, True]
-    assert lesson["detections"]["worth"][4].tolist() == pytest.approx([1, 0])
+def test_a_track_on_a_false_positive_has_no_link_no_box_and_no_survival_as_targets():
+    examples = label_rollout(labelled_frames([[0, -1]] * FRAMES))
+    assert target_rows(examples, 4, "linked") == [[0], []]
+    assert sorted(examples["tracks"]["needed"][4, :2]) == [False, True]
+    assert sorted(examples["tracks"]["has_true"][4, :2]) == [False, True]
+    assert examples["detections"]["worth"][4].tolist() == pytest.approx([1, 0])
 
 
-def test_a_claim_fades_only_while_it_is_contested():
-    claims = Claims.none(3, 2).add(np.array([0, 1, -1]), 0.5).add(np.array([-1, -1, 1]), 0.5)
-    assert claims.votes.tolist() == [[1, 0], [0, 0.5], [0, 1]]
-    assert claims.held.tolist() == [[True, False], [False, False], [False, True]]
+def test_examples_have_the_keys_and_shapes_that_saved_runs_hold():
+    examples = label_rollout(labelled_frames(SWAP_AT_FRAME_6))
+    shapes = jax.tree.map(lambda array: array.shape[2:], examples)
+    assert shapes["detections"] == {"valid": (), "detections": (28,), "worth": ()}
+    assert shapes["tracks"] == {
+        **dict.fromkeys(["alive", "frame", "choice", "has_next", "has_true", "needed"], ()),
+        **dict.fromkeys(["nearest", "paired", "linked", "continued"], (2,)),
+        "log_size": (2,),
+        "moves": (106,),
+        "facts": (95,),
+        "offsets": (2, 4),
+        "cues": (2, 21),
+        "next_box": (4,),
+        "true_box": (4,),
+    }
+
+
+def test_votes_decay_only_while_the_track_or_the_object_is_followed():
+    votes = IdentityVotes.empty(tracks=3, objects=2)
+    votes = votes.add(np.array([0, 1, -1]), decay=0.5)
+    votes = votes.add(np.array([-1, -1, 1]), decay=0.5)
+    assert votes.votes.tolist() == [[1, 0], [0, 0.5], [0, 1]]
+    assert votes.current.tolist() == [[True, False], [False, False], [False, True]]
 
 
 def test_frames_packed_side_by_side_have_the_loss_that_they_have_alone():
-    lesson = jax.device_get(teach(frames([[0, 1]] * 6 + [[1, 0]] * 6, xs=(100, 125))))
-    loss = jax.jit(lambda pack: MODEL.model.loss(MODEL.params, pack, None)[0] * len(pack["alive"]))
+    examples = jax.device_get(label_rollout(labelled_frames(SWAP_AT_FRAME_6, left_edges=(100, 125))))
 
-    def stored(*chosen):
-        weight = np.isin(np.arange(FRAMES), chosen).astype(float)
-        return Histories.of(lesson["tracks"], lesson["detections"], weight, 1.0)
+    @jax.jit
+    def summed_loss(packed):
+        loss, _ = SHIPPED.model.loss(SHIPPED.params, packed, None)
+        return loss * len(packed["alive"])
 
-    alone = [loss(Packer(stored(frame), 3).pack(np.random.default_rng(0))) for frame in (3, 6)]
-    pack = Packer(stored(3, 6), 21).pack(np.random.default_rng(0))
-    swapped = int((pack["linked"] & (np.arange(2) != pack["choice"][:, None])).sum()) // 2
-    assert 0 < swapped < 10
-    assert loss(pack) == pytest.approx(float((10 - swapped) * alone[0] + swapped * alone[1]), rel=1e-4)
+    def pack(frames, rows):
+        weights = np.isin(np.arange(FRAMES), frames).astype(float)
+        stored = Histories.of(examples["tracks"], examples["detections"], weights, 1.0)
+        return Packer(stored, rows).pack(np.random.default_rng(0))
+
+    steady_loss = summed_loss(pack([3], rows=3))
+    swap_loss = summed_loss(pack([6], rows=3))
+    packed = pack([3, 6], rows=21)  # ten frames of two tracks, and a row of padding
+    swaps = int((packed["linked"] & (np.arange(2) != packed["choice"][:, None])).sum()) // 2
+    assert 0 < swaps < 10
+    assert summed_loss(packed) == pytest.approx(float((10 - swaps) * steady_loss + swaps * swap_loss), rel=1e-4)
 
 
-def test_a_full_memory_counts_what_it_turns_away():
-    boxes = np.float32([[100 * i, 0, 100 * i + 40, 100] for i in range(5)])
-    state, out = jax.jit(MODEL.step)(MODEL.params, MODEL.initial_state(3), {"boxes": boxes, "elapsed": 0.1})
-    assert (out.visible.sum(), state.evictions) == (3, 2)
+def test_a_full_memory_counts_the_detections_that_it_has_no_slot_for():
+    boxes = np.float32([[x, 0, x + 40, 100] for x in range(0, 500, 100)])
+    state, outputs = jax.jit(SHIPPED.step)(SHIPPED.params, SHIPPED.initial_state(3), {"boxes": boxes, "elapsed": 0.1})
+    assert outputs.visible.sum() == 3
+    assert state.evictions == 2
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_step_lowers_for_accelerators_with_no_host_callback(platform):
     inputs = {"boxes": np.ones((8, 4), np.float32), "elapsed": 0.1}
-    traced = jax.jit(MODEL.step).trace(MODEL.params, MODEL.initial_state(8), inputs)
+    traced = jax.jit(SHIPPED.step).trace(SHIPPED.params, SHIPPED.initial_state(8), inputs)
     assert "callback" not in traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 def test_the_shipped_model_has_todays_default_settings():
-    assert dataclasses.asdict(MODEL.model.config) == dataclasses.asdict(type(MODEL.model.config)())
+    assert dataclasses.asdict(SHIPPED.model.config) == dataclasses.asdict(MMTTPlusConfig())

@@ -1,7 +1,6 @@
-"""What earlier releases wrote must open, whole, and track as it did."""
+"""Every model that an earlier release wrote must open with all its parameters, and track as it did."""
 
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -10,7 +9,15 @@ import pytest
 import memot_jax
 from memot_jax.models.registry import MODELS
 from memot_jax.weights.trained import FORMAT_VERSION
-from tests.fixtures import make
+from tests.fixtures import make, make_models
+from tests.fixtures.make_models import FOLDER, parameter_summary
+
+every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+
+def assert_same_tracks(tracks, expected):
+    assert expected
+    np.testing.assert_allclose(tracks, expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["mmtt-plus", "memot-detr"])
@@ -21,13 +28,23 @@ def test_a_shipped_model_has_just_the_parameters_that_todays_code_reads(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_saved_run_and_its_export_still_open(version, name):
-    folder = Path(make.__file__).parent / f"format{version}" / name
+@every_format
+def test_a_saved_run_and_its_export_open_and_track_as_they_did(version, name):
+    folder = FOLDER / f"format{version}" / name
     expected = json.loads((folder / "expected.json").read_text())
-    state, exported = make.saved_state(folder / "run"), memot_jax.load(folder / "export")
-    assert make.size(state.optimizer) == pytest.approx(expected["optimizer"], rel=1e-9)
-    for params in state.params, exported.params, memot_jax.load(folder / "run").params:
-        assert make.size(params) == pytest.approx(expected["params"], rel=1e-9)
-    assert expected["tracks"]
-    np.testing.assert_allclose(make.tracks(exported), expected["tracks"], rtol=1e-4, atol=1e-4)
+    checkpoint = make.saved_state(folder / "run")
+    exported = memot_jax.load(folder / "export")
+    assert parameter_summary(checkpoint.optimizer) == pytest.approx(expected["optimizer"], rel=1e-9)
+    for params in checkpoint.params, exported.params, memot_jax.load(folder / "run").params:
+        assert parameter_summary(params) == pytest.approx(expected["params"], rel=1e-9)
+    assert_same_tracks(make.second_frame_tracks(exported), expected["tracks"])
+
+
+@pytest.mark.parametrize("case", make_models.CASES)
+@every_format
+def test_tuned_frozen_detr_and_once_shipped_models_open_and_track_as_they_did(version, case):
+    folder = FOLDER / f"format{version}" / "models"
+    expected = json.loads((folder / f"{case}.json").read_text())
+    trained = memot_jax.load(folder / case)
+    assert parameter_summary(trained.params) == pytest.approx(expected["params"], rel=1e-9)
+    assert_same_tracks(make_models.last_tracks(trained, make_models.frames_for(case)), expected["tracks"])
