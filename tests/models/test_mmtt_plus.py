@@ -44,11 +44,15 @@ def test_overlaps_of_a_weak_box_that_is_half_behind_a_strong_one():
     # They have 50 of their areas of 400 and 100 in common. The last row is padding.
     inputs = {"boxes": np.float32([[0, 0, 20, 20], [15, 0, 25, 10], [0, 0, 0, 0]]), "scores": np.float32([0.8, 0.4, 1])}
     overlaps = jax.jit(lambda inputs: overlap_features(PaddedDetections.from_inputs(inputs, 0)))(inputs)
-    np.testing.assert_allclose(overlaps.weighted_iou[:2], [0.5 / 9, 1 / 9], rtol=1e-4)
-    np.testing.assert_allclose(overlaps.iou_with_stronger[:2], [0, 1 / 9], rtol=1e-4)
-    np.testing.assert_allclose(overlaps.covered_by_stronger[:2], [0, 0.5], rtol=1e-4)
-    np.testing.assert_allclose(overlaps.covered_by_nearer[:2], [0, 0.5 * 0.8], rtol=1e-4)
-    np.testing.assert_allclose(overlaps.covering[:2], [0.5 * 0.4, 0.8 / 8], rtol=1e-4)
+    expected = {
+        "weighted_iou": [0.5 / 9, 1 / 9],
+        "iou_with_stronger": [0, 1 / 9],
+        "covered_by_stronger": [0, 0.5],
+        "covered_by_nearer": [0, 0.5 * 0.8],
+        "covering": [0.5 * 0.4, 0.8 / 8],
+    }
+    np.testing.assert_allclose(overlaps.columns[:2].T, list(expected.values()), rtol=1e-4)
+    np.testing.assert_allclose(overlaps.weighted_iou[:2], expected["weighted_iou"], rtol=1e-4)
 
 
 def labelled_frames(identities, left_edges=(100, 160)):

@@ -53,13 +53,14 @@ _FAR = 1e3  # the distance and the gap of a free slot
 
 
 class Overlaps(NamedTuple):
-    """How each detection overlaps the frame's other detections. Each field is a maximum over those, from 0 to 1."""
+    """How each detection overlaps the others, from 0 to 1. `overlap_features` describes the columns."""
 
-    weighted_iou: Float[Array, " D"]  # the IoU, times the other's score relative to the frame's best
-    iou_with_stronger: Float[Array, " D"]  # the IoU with one of a higher score, which is what NMS thresholds
-    covered_by_stronger: Float[Array, " D"]  # the fraction of its area under one of a higher score
-    covered_by_nearer: Float[Array, " D"]  # the fraction under one with a lower bottom edge, times that one's score
-    covering: Float[Array, " D"]  # the fraction of another's area that it covers, times that one's score
+    columns: Float[Array, "D 5"]  # in one array, for which XLA needs fewer kernels than for five
+
+    @property
+    def weighted_iou(self) -> Float[Array, " D"]:
+        """The largest IoU with another detection, times that one's score relative to the frame's best."""
+        return self.columns[:, 0]
 
 
 class _Motion(NamedTuple):
@@ -134,15 +135,16 @@ def overlap_features(detections: PaddedDetections) -> Overlaps:
     ious = intersections / (areas[:, None] + areas - intersections)
     other_scores = scores[:, None]
     is_stronger = (other_scores > scores) | ((other_scores == scores) & (index[:, None] < index))
-    is_nearer = bottoms[:, None] > bottoms
-    overlaps = Overlaps(
-        weighted_iou=(ious * other_scores).max(axis=0) / (scores.max() + 1e-6),
-        iou_with_stronger=(ious * is_stronger).max(axis=0),
-        covered_by_stronger=(intersections * is_stronger).max(axis=0) / areas,
-        covered_by_nearer=(intersections * other_scores * is_nearer).max(axis=0) / areas,
-        covering=(intersections * (other_scores / areas[:, None])).max(axis=0),
-    )
-    return Overlaps(*(jnp.clip(overlap, 0, 1) for overlap in overlaps))
+    is_nearer = bottoms[:, None] > bottoms  # to the camera
+
+    weighted_iou = (ious * other_scores).max(axis=0) / (scores.max() + 1e-6)
+    iou_with_stronger = (ious * is_stronger).max(axis=0)  # what NMS would threshold
+    # The fraction of a box that is under another, or of another that is under it.
+    covered_by_stronger = (intersections * is_stronger).max(axis=0) / areas
+    covered_by_nearer = (intersections * other_scores * is_nearer).max(axis=0) / areas
+    covering = (intersections * (other_scores / areas[:, None])).max(axis=0)
+    columns = jnp.stack([weighted_iou, iou_with_stronger, covered_by_stronger, covered_by_nearer, covering], axis=1)
+    return Overlaps(jnp.clip(columns, 0, 1))
 
 
 def displacement_axes(history: int) -> np.ndarray:
@@ -228,12 +230,9 @@ def _track_features(memory: Memory, last: Array, predicted: Array, gap: Array, f
         _log_seconds(fits.lag),
         memory.states.reliability,
         _log_seconds(memory.states.gap),
-        _log_seconds(gap),
-        _log_seconds(tracks.lost_seconds),
-        _log_seconds(age),
+        jnp.stack([_log_seconds(gap), _log_seconds(tracks.lost_seconds), _log_seconds(age)], axis=1),
         jnp.log(jnp.clip(tracks.hits, 1, _MAX_HITS)) / 2,
-        memory.scene.edge_distances(predicted),
-        memory.scene.relative_log_size(predicted),
+        _position_features(memory.scene, predicted),
         jnp.broadcast_to(frame_features, (memory.capacity, len(frame_features))),
     ]
 
@@ -267,14 +266,15 @@ def _detection_features(
     scores = detections.scores
     logits = jnp.log((scores + 1e-3) / (1.001 - scores))  # finite at 0 and 1
     return [
-        scores,
-        logits / 4,
-        *map(signed_log, scene.standardized_scores(scores)),
-        *overlaps,
-        scene.edge_distances(detections.boxes),
-        scene.relative_log_size(detections.boxes),
+        jnp.stack([scores, logits / 4, *map(signed_log, scene.standardized_scores(scores))], axis=1),
+        overlaps.columns,
+        _position_features(scene, detections.boxes),
         jnp.broadcast_to(frame_features, (len(scores), len(frame_features))),
     ]
+
+
+def _position_features(scene: SceneStatistics, boxes: Float[Array, "B 4"]) -> Float[Array, "B 6"]:
+    return jnp.concatenate([scene.edge_distances(boxes), scene.relative_log_size(boxes)], axis=1)
 
 
 def _offset_units(boxes: Float[Array, "N 4"]) -> Float[Array, "N 1 4"]:
