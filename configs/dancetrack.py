@@ -2,8 +2,8 @@
 
     python -m memot_jax.train --config=configs/dancetrack.py --config.data.root=data/DanceTrack
 
-The paper does not use DanceTrack, so there is no score to expect. The schedule is MOT17's in a fifth of
-the epochs: with four times the frames, that is about as many steps.
+Cost: about that of mot17.py. It takes a fifth of the epochs on four times the frames, which is about as many steps.
+Score: unknown. The paper does not use DanceTrack, and this schedule has not been run to its end.
 """
 
 from ml_collections import ConfigDict
@@ -12,12 +12,19 @@ from memot_jax.training.experiment import read_config
 
 
 def get_config() -> ConfigDict:
-    """MOT17's model, with a schedule to suit the larger data set."""
+    """Returns MOT17's config, with its schedule scaled to the larger data set."""
     config = read_config("mot17")
-    data, train = config.data, config.train
-    data.root, data.crowdhuman = "data/DanceTrack", ""
-    data.validation_split, data.validation_span = "val", (0.0, 1.0)
-    data.clip_boxes = True  # DanceTrack's boxes stop at the picture's edges
-    train.epochs, train.decay_epoch, train.clip_growth_epochs = 40, 20, 4
+
+    data = config.data
+    data.root = "data/DanceTrack"
+    data.crowdhuman = ""
+    data.validation_split = "val"
+    data.validation_span = (0.0, 1.0)
+    data.clip_boxes = True  # DanceTrack's boxes stop at the image's edges.
+
+    train = config.train
+    train.epochs = 40
+    train.decay_epoch = 20
+    train.clip_growth_epochs = 4
     train.validate_every = 20_000
     return config

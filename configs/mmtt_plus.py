@@ -1,10 +1,13 @@
-"""MMTT+, as it ships.
+"""The shipped MMTT+, which is the default model.
 
     python -m memot_jax.train --config=configs/mmtt_plus.py --config.data.root=data
 
-The model card, memot_jax/weights/shipped/mmtt-plus/README.md, lists the data and has the time that this takes.
-Sequences that it does not name are trained on too, so the same command takes your own. To fine-tune the shipped model
-on them, add --config.init.weights=mmtt-plus.
+Cost: 45 minutes on two cores of an AMD EPYC (Zen 5), and about 10 more to run the built-in detector.
+Score: from YOLOX's boxes, HOTA 71.0 on the second halves of MOT17, and 72.3 on six held-out DanceTrack sequences.
+
+The model card, memot_jax/weights/shipped/mmtt-plus/README.md, lists the data. Any other sequence under `data.root`
+is trained on too, unless `GROUPS` holds it out, so the same command works for your own. To fine-tune the shipped
+model on them, add --config.init.weights=mmtt-plus.
 """
 
 import dataclasses
@@ -15,38 +18,53 @@ from data_pipelines.boxes.config import Group
 from memot_jax.training.experiment import default_config
 
 
-def dances(*numbers: int) -> str:
-    """DanceTrack's sequences by number."""
+def dancetrack_names(*numbers: int) -> str:
+    """Returns the names of DanceTrack sequences, separated by commas."""
     return ",".join(f"dancetrack{number:04d}" for number in numbers)
 
 
+# A sequence belongs to the first group that matches its name.
 GROUPS = (
-    # Whatever is reported on stays out: the rest of DanceTrack, MOT17's second halves, MOT20-01 and MOT15.
-    Group(dances(4, 7, 19, 26, 41, 63, 73, 79, 90, 97), weight=14, development=0, simulated=0.45),
-    Group(dances(14, 34, 47), weight=14, development=1, simulated=0.45),
+    Group(dancetrack_names(4, 7, 19, 26, 41, 63, 73, 79, 90, 97), weight=14, development=0, simulated=0.45),
+    Group(dancetrack_names(14, 34, 47), weight=14, development=1, simulated=0.45),
     Group("MOT17-*", weight=32, span=(0, 0.5), development=0.2, simulated=0.45),
     Group("MOT20-0[235]", weight=6, development=0),
-    Group("v_*_c[0-9][0-9][0-9]", weight=0.8, development=0),
+    Group("v_*_c[0-9][0-9][0-9]", weight=0.8, development=0),  # SportsMOT
+    # These are held out, like MOT17's second halves, because scores are reported on them: the rest of DanceTrack,
+    # MOT16 (which has MOT17's videos), MOT20-01 and MOT15.
     Group("dancetrack[0-9]*,MOT16-*,MOT20-01,PETS09-*,TUD-*,ADL-Rundle-*,ETH-*,KITTI-1?,Venice-?", weight=0),
-    Group("*", weight=16),
+    Group("*", weight=16),  # your own sequences
 )
 
 
 def get_config() -> ConfigDict:
-    """Sized for two CPU cores."""
+    """Returns the shipped model's settings, which are sized for two CPU cores."""
     config = default_config("mmtt_plus")
     config.init.weights = "random"
 
     data = config.data
-    data.root, data.detect = "data", "MOT17-*"
-    data.train_on_development = "dancetrack*,MOT17-*"  # empty it to work on the recipe
+    data.root = "data"
+    data.detect = "MOT17-*"
+    # When comparing settings, make this empty to hold the validation frames out.
+    data.train_on_development = "dancetrack*,MOT17-*"
     data.groups = tuple(dataclasses.asdict(group) for group in GROUPS)
 
     train = config.train
-    train.epochs, train.steps_per_epoch, train.accumulation = 80, 400, 4
-    train.history_frames, train.history_epochs = 40_000, 6
-    train.optimizer, train.learning_rate, train.weight_decay, train.clip_norm = "muon", 7e-3, 0.03, 1.0
-    train.warmup_steps, train.decay, train.decay_epoch = 100, "linear", 10
-    train.first_clip_length = train.max_clip_length = 1
-    train.log_every, train.save_every, train.validate_every = 400, 800, 32_000
+    train.epochs = 80
+    train.steps_per_epoch = 400
+    train.accumulation = 4
+    train.history_frames = 40_000
+    train.history_epochs = 6
+    train.optimizer = "muon"
+    train.learning_rate = 7e-3
+    train.weight_decay = 0.03
+    train.clip_norm = 1.0
+    train.warmup_steps = 100
+    train.decay = "linear"
+    train.decay_epoch = 10
+    train.first_clip_length = 1
+    train.max_clip_length = 1
+    train.log_every = 400
+    train.save_every = 800
+    train.validate_every = 32_000
     return config

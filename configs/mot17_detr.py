@@ -1,8 +1,10 @@
-"""MeMOT on a frozen DETR, whose outputs are cached: real footage on a CPU or one small GPU.
+"""The shipped memot-detr: a small MeMOT on a frozen DETR, trained on the first halves of four MOT17 videos.
 
     python -m memot_jax.train --config=configs/mot17_detr.py --config.data.root=data/MOT17
 
-It trains on the first halves of four videos. docs/ablations.md has its scores, and its model card its cost.
+Cost: on an AMD EPYC (Zen 5), about 30 minutes of two cores to cache DETR's outputs, and then 33 minutes of one core
+for the 4,000 steps.
+Score: HOTA 46.5 and IDF1 54.6 on the second halves of those videos, from one seed.
 """
 
 from ml_collections import ConfigDict
@@ -11,28 +13,58 @@ from memot_jax.training.experiment import default_config
 
 
 def get_config() -> ConfigDict:
-    """Small and heavily augmented, as there are only 1,500 frames."""
+    """Returns a small model with strong regularization, as there are only about 1,500 training frames."""
     config = default_config("memot")
     config.init.weights = "random"
 
-    model, detector, loss = config.model, config.model.detector, config.model.loss
-    model.generator, model.image_size, model.pointer = "frozen_detr", (800, 1333), True
-    detector.dim, detector.hidden, detector.heads, detector.dropout = 64, 128, 4, 0.2
-    model.memory_encoder_layers, model.memory_decoder_layers = 1, 2
-    model.capacity, model.long_term, model.rematerialize = 64, 24, False
-    model.birth_threshold, model.track_threshold, model.duplicate_iou = 0.45, 0.4, 0.7
-    loss.focal_alpha, loss.least_iou, loss.own_sightings = 0.5, 0.4, True
-    loss.drop_rate, loss.false_track_rate, loss.box_noise = 0.02, 0.03, 0.03
+    model = config.model
+    model.generator = "frozen_detr"
+    model.image_size = (800, 1333)
+    model.pointer = True
+    model.detector.dim = 64
+    model.detector.hidden = 128
+    model.detector.heads = 4
+    model.detector.dropout = 0.2
+    model.memory_encoder_layers = 1
+    model.memory_decoder_layers = 2
+    model.capacity = 64
+    model.long_term = 24
+    model.rematerialize = False
+    model.birth_threshold = 0.45
+    model.track_threshold = 0.4
+    model.duplicate_iou = 0.7
+
+    loss = model.loss
+    loss.focal_alpha = 0.5
+    loss.least_iou = 0.4
+    loss.own_sightings = True
+    loss.drop_rate = 0.02
+    loss.false_track_rate = 0.03
+    loss.box_noise = 0.03
 
     data = config.data
-    data.root, data.exclude = "data/MOT17", ("MOT17-05", "MOT17-10", "MOT17-13")
-    data.span, data.validation_span = (0.0, 0.5), (0.4, 0.5)  # to work on the recipe, end the first at 0.4
-    data.views, data.max_interval, data.threads = 3, 4, 2
+    data.root = "data/MOT17"
+    data.exclude = ("MOT17-05", "MOT17-10", "MOT17-13")
+    data.span = (0.0, 0.5)  # When comparing settings, end this at 0.4 to hold the validation frames out.
+    data.validation_span = (0.4, 0.5)
+    data.views = 3
+    data.max_interval = 4
+    data.threads = 2
 
     train = config.train
-    train.epochs, train.steps_per_epoch, train.clips_per_device = 40, 100, 1
-    train.optimizer, train.learning_rate, train.weight_decay, train.clip_norm = "muon", 3e-3, 0.03, 1.0
-    train.warmup_steps, train.decay, train.decay_epoch = 50, "linear", 12
-    train.first_clip_length = train.max_clip_length = 16
-    train.log_every, train.save_every, train.validate_every = 100, 500, 2000
+    train.epochs = 40
+    train.steps_per_epoch = 100
+    train.clips_per_device = 1
+    train.optimizer = "muon"
+    train.learning_rate = 3e-3
+    train.weight_decay = 0.03
+    train.clip_norm = 1.0
+    train.warmup_steps = 50
+    train.decay = "linear"
+    train.decay_epoch = 12
+    train.first_clip_length = 16
+    train.max_clip_length = 16
+    train.log_every = 100
+    train.save_every = 500
+    train.validate_every = 2000
     return config

@@ -1,8 +1,10 @@
-"""The demo's model on scenes with wider pillars, with the paper's 24 frames of memory: a base for ablations on a CPU.
+"""The base for MeMOT's ablations on a CPU: the demo with longer occlusions, and the paper's 24 frames of memory.
 
     python -m memot_jax.train --config=configs/occlusions.py
 
-docs/ablations.md has the command that varies it.
+Cost: about six minutes on one CPU core.
+Score: HOTA 76.6, MOTA 82.5 and IDF1 85.6 on 60 test scenes, as the mean of two seeds. docs/ablations.md has the
+command that trains and scores its variants.
 """
 
 from ml_collections import ConfigDict
@@ -11,11 +13,21 @@ from memot_jax.training.experiment import read_config
 
 
 def get_config() -> ConfigDict:
-    """Clips are long enough to hold a whole occlusion."""
+    """Returns the demo's config, with wider pillars and with clips that are long enough to span an occlusion."""
     config = read_config("synthetic")
-    model, train = config.model, config.train
-    model.long_term = model.keep = train.first_clip_length = train.max_clip_length = 24
-    model.loss.drop_rate = 0.02  # at 0.1 a frame, few tracks would live through an occlusion
-    config.data.widest_pillar, config.data.max_interval = 52.0, 2
-    train.clips_per_device, train.validate_every = 1, 0
+
+    model = config.model
+    model.long_term = 24
+    model.keep = 24
+    model.loss.drop_rate = 0.02  # At the default of 0.1 a frame, few tracks would survive an occlusion.
+
+    data = config.data
+    data.widest_pillar = 52.0
+    data.max_interval = 2
+
+    train = config.train
+    train.first_clip_length = model.long_term
+    train.max_clip_length = model.long_term
+    train.clips_per_device = 1
+    train.validate_every = 0
     return config

@@ -1,8 +1,10 @@
-"""A small MeMOT, from scratch, on the embedded synthetic scenes. It needs no download.
+"""The demo: a small MeMOT, trained from scratch on generated scenes. It needs no download.
 
     python -m memot_jax.train --config=configs/synthetic.py
 
-`make demo` runs it, and docs/results.md has its time and its scores.
+Cost: about three minutes on two cores of an AMD EPYC (Zen 5).
+Score: HOTA 68.9, MOTA 75.2 and IDF1 75.5 on the eight test scenes that `make demo` tracks. That is one seed, and
+rounding alone moves it by a point or two.
 """
 
 from ml_collections import ConfigDict
@@ -12,28 +14,51 @@ from memot_jax.training.experiment import default_config
 
 
 def get_config() -> ConfigDict:
-    """Sized for a few minutes on two CPU cores."""
+    """Returns a model and a schedule that are small enough for a CPU."""
     config = default_config("memot")
     config.init.weights = "random"
 
-    model, detector = config.model, config.model.detector
-    model.classes, model.image_size = ("shape",), (72, 96)
-    detector.backbone, detector.dim, detector.hidden, detector.heads = "small", 64, 128, 4
-    detector.levels, detector.points, detector.proposals = 2, 2, 16
-    detector.encoder_layers, detector.decoder_layers = 0, 1  # plain shapes need no image encoder
-    model.memory_encoder_layers, model.memory_decoder_layers = 1, 2
-    model.capacity, model.long_term, model.rematerialize = 12, 16, False
+    model = config.model
+    model.classes = ("shape",)
+    model.image_size = (72, 96)
+    model.memory_encoder_layers = 1
+    model.memory_decoder_layers = 2
+    model.capacity = 12
+    model.long_term = 16
+    model.rematerialize = False
     model.loss.focal_alpha = 0.5
 
+    detector = model.detector
+    detector.backbone = "small"
+    detector.dim = 64
+    detector.hidden = 128
+    detector.heads = 4
+    detector.levels = 2
+    detector.points = 2
+    detector.proposals = 16
+    detector.encoder_layers = 0  # Plain shapes need no image encoder.
+    detector.decoder_layers = 1
+
     data = config.data
-    data.kind, data.min_visibility = "synthetic", MIN_VISIBILITY
-    data.max_interval, data.min_crop, data.threads = 4, 1.0, 1
+    data.kind = "synthetic"
+    data.min_visibility = MIN_VISIBILITY
+    data.max_interval = 4
+    data.min_crop = 1.0
+    data.threads = 1
 
     train = config.train
-    train.epochs, train.steps_per_epoch, train.clips_per_device = 25, 100, 2
-    train.optimizer, train.learning_rate = "muon", 3e-3  # in so few steps, it gets much further than AdamW
-    train.warmup_steps, train.decay, train.decay_epoch = 100, "linear", 15
-    # One length, as each costs a compilation; and long enough to hold a whole occlusion.
-    train.first_clip_length = train.max_clip_length = 8
-    train.log_every, train.save_every, train.validate_every = 250, 1000, 1000
+    train.epochs = 25
+    train.steps_per_epoch = 100
+    train.clips_per_device = 2
+    train.optimizer = "muon"  # In so few steps, it gets much further than AdamW.
+    train.learning_rate = 3e-3
+    train.warmup_steps = 100
+    train.decay = "linear"
+    train.decay_epoch = 15
+    # Clips keep one length, as each new length is compiled. It is long enough to span an occlusion.
+    train.first_clip_length = 8
+    train.max_clip_length = 8
+    train.log_every = 250
+    train.save_every = 1000
+    train.validate_every = 1000
     return config
