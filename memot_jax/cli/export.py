@@ -7,26 +7,30 @@ from memot_jax.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
+    """Declares the command's options."""
     add = parser.add_argument
     add("model", metavar="WORKDIR", help="a training run's folder, its best/, an export, or a shipped model's name")
     add("--out", type=options.path, required=True, metavar="DIR", help="a new or empty folder, or an export to replace")
     add("--stablehlo", action="store_true", help="add the tracking step as a program that needs only JAX")
-    add("--capacity", type=int, metavar="N", help="that program's slots, and rows of boxes (default: as trained)")
-    add("--feature-size", type=int, metavar="F", help="the size of the appearance features that it takes, if any")
+    add("--capacity", type=int, metavar="N", help="that program's track slots and detection rows (default: as trained)")
+    add("--feature-size", type=int, metavar="F", help="the length of the re-ID features that it takes (default: none)")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Run the command."""
+    """Runs the command."""
     from memot_jax.core.terminal import console
     from memot_jax.tracking.runtime import CAPACITIES
     from memot_jax.weights import export, stablehlo
     from memot_jax.weights.loading import load
 
-    sizes, folder = (arguments.capacity, arguments.feature_size), arguments.out
-    if any(size is not None and not (arguments.stablehlo and 0 < size <= CAPACITIES[-1]) for size in sizes):
-        raise InputError(f"--capacity and --feature-size go with --stablehlo, and are from 1 to {CAPACITIES[-1]}")
-    export.check_destination(folder)
+    max_size = CAPACITIES[-1]
+    for size in arguments.capacity, arguments.feature_size:
+        if size is not None and not (arguments.stablehlo and 1 <= size <= max_size):
+            raise InputError(f"--capacity and --feature-size go with --stablehlo, and are from 1 to {max_size}")
+    folder = arguments.out
+    export.check_destination(folder)  # before the slow work
+
     trained = load(arguments.model)
-    export.export(trained, folder, stablehlo.programs(trained, *sizes) if arguments.stablehlo else None)
+    programs = stablehlo.programs(trained, arguments.capacity, arguments.feature_size) if arguments.stablehlo else None
+    export.export(trained, folder, programs)
     console.print(f"Exported to {folder}. Track with: memot track SOURCE --model {folder} --out DIR")

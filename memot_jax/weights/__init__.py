@@ -1,1 +1,1 @@
-"""Weights from the Hugging Face hub, and from training runs."""
+"""Loading, converting and exporting weights: shipped models, training runs and Hugging Face checkpoints."""

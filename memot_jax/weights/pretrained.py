@@ -1,4 +1,4 @@
-"""The weights that a run starts from. They are random only when the config says so."""
+"""The initial weights of a training run. They are random only if the config asks for that."""
 
 import jax
 import numpy as np
@@ -15,11 +15,39 @@ RANDOM = "random"
 
 
 def import_weights(model: Model, source: str) -> tuple[Params, str]:
-    """The part of a model's parameters that `source` holds, and a sentence that says which part that is."""
+    """Reads the pretrained part of a model's parameters.
+
+    Args:
+        model: the model to be trained.
+        source: the config's `init.weights`.
+
+    Returns:
+        The parameters that `source` holds, which may be none, some or all of the model's, and a sentence for the
+        log that says which.
+    """
     if source == RANDOM:
         return {}, "Starting from random weights, as config.init.weights asks."
     if is_model(source) or model.input_type is not InputType.IMAGE:
-        return _from_model(model, source)
+        params, message = _import_trained_model(model, source)
+    else:
+        params, message = _import_detector(model, source)
+    _check_shapes(model, params, source)
+    return params, message
+
+
+def initial_params(model: Model, imported: Params, key: jax.Array) -> Params:
+    """Returns all of a model's parameters: the imported ones, and random ones for the rest."""
+
+    @jax.jit
+    def merge(imported: Params, key: jax.Array) -> Params:
+        flat_params = traverse_util.flatten_dict(model.init(key)) | traverse_util.flatten_dict(imported)
+        return dict(traverse_util.unflatten_dict(flat_params))
+
+    return dict(merge(imported, key))
+
+
+def _import_detector(model: Model, source: str) -> tuple[Params, str]:
+    """Converts a Deformable DETR or a ResNet-50 in the hub's format to parameters of MeMOT's detector."""
     if model.config.detector.backbone != "resnet50":
         raise InputError(f"{source} needs the resnet50 backbone; for another, pass --config.init.weights={RANDOM}")
     try:
@@ -35,47 +63,52 @@ def import_weights(model: Model, source: str) -> tuple[Params, str]:
             detector = convert_deformable_detr(checkpoint, model.config.detector, model.classes)
             part = "the detector" if "class_head" in detector else "the detector but for its class head"
         case "resnet":
-            detector, part = {"backbone": convert_resnet(checkpoint, "resnet.")}, "only the backbone"
-        case other:
-            raise InputError(f"{source} holds a model of type {other}, not a deformable_detr or a resnet")
+            detector = {"backbone": convert_resnet(checkpoint, "resnet.")}
+            part = "only the backbone"
+        case model_type:
+            raise InputError(f"{source} holds a model of type {model_type}, not a deformable_detr or a resnet")
+    return {"detector": detector}, f"Starting with {part} from {source}; the rest is random."
 
-    return _checked(model, {"detector": detector}, source), f"Starting with {part} from {source}; the rest is random."
 
-
-def _from_model(model: Model, source: str) -> tuple[Params, str]:
-    """All of a trained model. Its classes are known by name, and those that it lacks start at random."""
+def _import_trained_model(model: Model, source: str) -> tuple[Params, str]:
+    """Loads all the parameters of a shipped model, an export or a workdir."""
     trained = load(source)
-    flat, theirs = traverse_util.flatten_dict(jax.device_get(trained.params)), trained.model.classes
-    heads = [path for path in flat if model.is_per_class(path)] if theirs != model.classes else []
-    if heads:
-        fresh = jax.jit(lambda key: [traverse_util.flatten_dict(model.init(key))[path] for path in heads])
-        for path, head in zip(heads, fresh(jax.random.key(0)), strict=True):
-            columns = (
-                flat[path][..., theirs.index(name)] if name in theirs else head[..., place]
-                for place, name in enumerate(model.classes)
-            )
-            flat[path] = np.stack(list(columns), axis=-1) if flat[path].shape[:-1] == head.shape[:-1] else flat[path]
-    new = [name for name in model.classes if name not in theirs]
-    sentence = f"Starting from {source}" + (f", with new scores for {', '.join(new)}." if new else ".")
-    return _checked(model, traverse_util.unflatten_dict(flat), source), sentence
+    params = jax.device_get(trained.params)
+    source_classes = trained.model.classes
+    if source_classes != model.classes:
+        params = _match_classes(model, params, source_classes)
+    new_classes = [name for name in model.classes if name not in source_classes]
+    remark = f", with new scores for {', '.join(new_classes)}" if new_classes else ""
+    return params, f"Starting from {source}{remark}."
 
 
-def _checked(model: Model, imported: Params, source: str) -> Params:
+def _match_classes(model: Model, params: Params, source_classes: tuple[str, ...]) -> Params:
+    """Rebuilds the class heads for the model's classes. Classes are matched by name, and new ones start at random."""
+    flat_params = traverse_util.flatten_dict(params)
+    head_paths = [path for path in flat_params if model.is_per_class(path)]
+
+    @jax.jit  # XLA then drops the initialization of all the other parameters.
+    def random_heads(key: jax.Array) -> list[jax.Array]:
+        random_params = traverse_util.flatten_dict(model.init(key))
+        return [random_params[path] for path in head_paths]
+
+    for path, random_head in zip(head_paths, random_heads(jax.random.key(0)), strict=True):
+        source_head = flat_params[path]
+        if source_head.shape[:-1] != random_head.shape[:-1]:
+            continue  # The models differ in size, which `_check_shapes` reports.
+        head = np.array(random_head)
+        for class_id, name in enumerate(model.classes):
+            if name in source_classes:
+                head[..., class_id] = source_head[..., source_classes.index(name)]
+        flat_params[path] = head
+    return dict(traverse_util.unflatten_dict(flat_params))
+
+
+def _check_shapes(model: Model, imported: Params, source: str) -> None:
+    """Raises `InputError` unless the model has each imported parameter, with the same shape."""
     expected = traverse_util.flatten_dict(jax.eval_shape(model.init, jax.random.key(0)), sep="/")
     for path, array in traverse_util.flatten_dict(imported, sep="/").items():
         if path not in expected:
             raise InputError(f"{source} is another kind of model: it has {path}, which this one does not")
         if array.shape != expected[path].shape:
             raise InputError(f"{source}: {path} has shape {array.shape}, where the model needs {expected[path].shape}")
-    return imported
-
-
-def initial_params(model: Model, imported: Params, key: jax.Array) -> Params:
-    """Random parameters, with the imported ones in their places."""
-
-    @jax.jit
-    def merge(imported: Params, key: jax.Array) -> Params:
-        flat = traverse_util.flatten_dict(model.init(key)) | traverse_util.flatten_dict(imported)
-        return dict(traverse_util.unflatten_dict(flat))
-
-    return dict(merge(imported, key))
