@@ -1,4 +1,4 @@
-"""`python -m memot_jax.train`, which is `memot train`."""
+"""Runs `memot train` as `python -m memot_jax.train`."""
 
 import sys
 

@@ -1,53 +1,82 @@
 """Train a model. Running the same command again resumes it."""
 
 import argparse
-from collections.abc import Iterator
+import importlib.util
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from memot_jax.cli import options
 from memot_jax.core.errors import InputError
 
-_PREFIX = "--config."
+_OVERRIDE_PREFIX = "--config."
+_SIGNAL_EXIT_BASE = 128  # a shell reports a command that signal N stopped as status 128 + N
+_NEWEST_TRAINING_PYTHON = (3, 14)  # grain has no build for a later version
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
-    parser.add_argument("--config", required=True, help="a config file, or a packaged one's name, such as synthetic")
-    parser.add_argument("--workdir", type=Path, help="for checkpoints and logs (default: runs/<the config's name>)")
-    parser.add_argument("--dry-run", action="store_true", help="compile the longest clip, print its memory, and stop")
+    """Declares the command's options."""
+    add = parser.add_argument
+    add("--config", required=True, help="a config file, or the name of a packaged one, such as synthetic")
+    add("--workdir", type=options.path, help="the folder for checkpoints and logs (default: runs/<the config's name>)")
+    add("--dry-run", action="store_true", help="compile the step for the longest clip, print its memory use, and stop")
+
     add = parser.add_argument_group("several hosts", "Under Slurm's srun, none of these is needed.").add_argument
     add("--distributed", action="store_true", help="let JAX find the other hosts, as on a TPU pod or under Open MPI")
     add("--coordinator", metavar="ADDRESS:PORT", help="host 0's address, and a free port on it")
-    add("--hosts", type=int, metavar="N", help="how many there are")
-    add("--host", type=int, metavar="I", help="which one this is, from 0")
+    add("--hosts", type=int, metavar="N", help="the number of hosts")
+    add("--host", type=int, metavar="I", help="this host's index, from 0")
     parser.epilog = "Change any setting with --config.NAME=VALUE, as in --config.data.root=data/MOT17."
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Run the command, and return its exit status."""
+    """Runs the command, and returns its exit status."""
+    _require_train_extra()
+
     from memot_jax.core.devices import enable_compilation_cache
     from memot_jax.training import hosts
     from memot_jax.training.experiment import Experiment, override, read_config
     from memot_jax.training.run import dry_run, train
 
     config = read_config(arguments.config)
-    for name, value in _overrides(iter(arguments.overrides)):
+    for name, value in _parse_overrides(arguments.overrides):
         override(config, name, value)
     experiment = Experiment.of(config)
-    folder = (arguments.workdir or Path("runs", Path(arguments.config).stem)).expanduser()
+    workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
+
     enable_compilation_cache()
     hosts.connect(arguments.coordinator, arguments.hosts, arguments.host, arguments.distributed)
     if arguments.dry_run:
-        dry_run(experiment, folder)
+        dry_run(experiment, workdir)
         return 0
-    signal = train(experiment, folder)
-    return 128 + signal if signal else 0
+    signal_number = train(experiment, workdir)
+    return _SIGNAL_EXIT_BASE + signal_number if signal_number else 0
 
 
-def _overrides(words: Iterator[str]) -> Iterator[tuple[str, str]]:
-    """`--config.name=value`, or `--config.name value`."""
-    for word in words:
-        name, equals, rest = word.partition("=")
-        value = rest if equals else next(words, None)
-        if not name.startswith(_PREFIX) or value is None:
-            raise InputError(f"{word}: expected {_PREFIX}NAME=VALUE")
-        yield name.removeprefix(_PREFIX), value
+def _require_train_extra() -> None:
+    """Raises `InputError`, saying what to install, if a library of the `train` extra is missing."""
+    modules = ["grain", "ml_collections", "tensorboardX", "tensorflow_datasets"]
+    if sys.platform != "win32":  # The extra leaves it out on Windows, for which it has no build.
+        modules.append("array_record")
+    missing = [name for name in modules if importlib.util.find_spec(name) is None]
+    if not missing:
+        return
+    install = 'pip install "memot-jax[train]", or pip install ".[train]" in a clone'
+    if sys.version_info[:2] > _NEWEST_TRAINING_PYTHON:
+        version = ".".join(map(str, _NEWEST_TRAINING_PYTHON))
+        raise InputError(
+            f"training needs Python {version}, as grain has no newer build. In a Python {version} environment, "
+            f"run {install}"
+        )
+    raise InputError(f"training needs libraries that are not installed ({', '.join(missing)}); run {install}")
+
+
+def _parse_overrides(arguments: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yields the name and the value of each `--config.name=value` or `--config.name value`."""
+    remaining = iter(arguments)
+    for argument in remaining:
+        option, equals_sign, inline_value = argument.partition("=")
+        value = inline_value if equals_sign else next(remaining, None)
+        if not option.startswith(_OVERRIDE_PREFIX) or value is None:
+            raise InputError(f"{argument}: expected {_OVERRIDE_PREFIX}NAME=VALUE")
+        yield option.removeprefix(_OVERRIDE_PREFIX), value

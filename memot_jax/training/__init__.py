@@ -1,1 +1,1 @@
-"""The training loop and its parts. They know no model by name."""
+"""The training loop and its parts. They work with any model that follows `models.protocol.Model`."""

@@ -1,6 +1,5 @@
-"""Saving a run's state, and restoring it."""
+"""Saving and restoring a training run's checkpoints."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,36 +9,56 @@ import orbax.checkpoint as ocp
 
 from memot_jax.core.errors import InputError
 from memot_jax.core.terminal import console
-from memot_jax.training import hosts
 from memot_jax.training.step import TrainState
 from memot_jax.weights import storage, workdir
 
 
 def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
-    """Write a checkpoint, and only when it is whole delete all but the last `keep`. Every host must call it."""
-    root = folder / workdir.CHECKPOINTS
+    """Writes a checkpoint, and deletes old ones once it is complete. Every host must call this.
+
+    Args:
+        folder: the workdir, or its best/ folder.
+        step: the number of completed steps.
+        items: pytrees by name. Each gets a folder in the checkpoint.
+        keep: the number of checkpoints to keep, including this one.
+    """
+    root = (folder / workdir.CHECKPOINTS).absolute()
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=keep, cleanup_tmp_directories=True, enable_async_checkpointing=False
+    )
     arguments = ocp.args.Composite(**{name: ocp.args.StandardSave(tree) for name, tree in items.items()})
-    with storage.writing(root / str(step), items), ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
-        checkpointer.save((root / str(step)).absolute(), args=arguments, force=True)
-    if hosts.is_first():
-        kept = [str(number) for number in workdir.steps(folder) if number <= step][-keep:]
-        for path in root.iterdir():
-            if path.name not in kept and (path.name.isdecimal() or ocp.utils.TMP_DIR_SUFFIX in path.name):
-                shutil.rmtree(path)
+    with storage.guard_save(root / str(step), items), ocp.CheckpointManager(root, options=options) as manager:
+        # A run that went back to an earlier checkpoint finds the damaged one in its way.
+        for saved_step in manager.all_steps():
+            if saved_step >= step:
+                manager.delete(saved_step)
+        manager.save(step, args=arguments, force=True)
 
 
-def restore(folder: Path, like: TrainState, sharding: jax.sharding.Sharding) -> tuple[int, TrainState]:
-    """The last step that was saved whole, and its state. A synced folder, such as Drive, can lose the newest files."""
+def restore(folder: Path, shapes: TrainState, sharding: jax.sharding.Sharding) -> tuple[int, TrainState]:
+    """Restores the latest checkpoint, or the one before it if the latest is damaged.
 
-    def at(step: int) -> tuple[int, TrainState]:
-        items = {name: storage.restore(workdir.item(folder, step, name), x, sharding) for name, x in vars(like).items()}
-        return step, TrainState(**items)
+    The fallback is for synced folders such as Google Drive, which can lose their newest files.
 
-    *earlier, last = workdir.steps(folder)
+    Args:
+        folder: the workdir. It must hold a checkpoint.
+        shapes: the shape and type of each array in the state.
+        sharding: where to put the arrays.
+
+    Returns:
+        The checkpoint's step, and its state.
+    """
+
+    def restore_step(step: int) -> tuple[int, TrainState]:
+        params = storage.restore(workdir.item(folder, step, "params"), shapes.params, sharding)
+        optimizer = storage.restore(workdir.item(folder, step, "optimizer"), shapes.optimizer, sharding)
+        return step, TrainState(params, optimizer)
+
+    *earlier_steps, latest_step = workdir.steps(folder)
     try:
-        return at(last)
+        return restore_step(latest_step)
     except InputError as error:
-        if not earlier:
+        if not earlier_steps:
             raise
         console.print(f"{error}. Trying the checkpoint before it.")
-        return at(earlier[-1])
+        return restore_step(earlier_steps[-1])

@@ -1,4 +1,7 @@
-"""Config files and their overrides. A `ConfigDict` stops here: the rest of the code sees frozen dataclasses."""
+"""Reading config files and overriding their settings.
+
+Only config files and this module use `ConfigDict`. The rest of the code gets an `Experiment` of frozen dataclasses.
+"""
 
 import ast
 import dataclasses
@@ -6,7 +9,7 @@ import difflib
 import runpy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ml_collections import ConfigDict
 
@@ -20,13 +23,19 @@ from memot_jax.training.config import InitConfig, TrainConfig
 from memot_jax.weights.trained import build_model
 
 _PACKAGE = Path(__file__).parents[1]
-# A wheel holds the configs inside the package; a checkout, beside it.
+# The configs are inside the package in a wheel, and next to it in a checkout.
 _CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+_DATA_CONFIGS: dict[InputType, type[DataConfig | BoxDataConfig]] = {
+    InputType.BOXES: BoxDataConfig,
+    InputType.IMAGE: DataConfig,
+    InputType.DETR_OUTPUTS: DataConfig,
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """A checked config."""
+    """A config whose settings have been checked and frozen, with its model built."""
 
     architecture: str
     model: Model
@@ -35,76 +44,95 @@ class Experiment:
     train: TrainConfig
 
     @classmethod
-    def of(cls, config: ConfigDict | Mapping[str, Any]) -> "Experiment":
-        """Check and freeze a config."""
-        values = config.to_dict() if isinstance(config, ConfigDict) else config
-        if unknown := sorted(values.keys() - {field.name for field in dataclasses.fields(cls)}):
+    def of(cls, config: ConfigDict | Mapping[str, Any]) -> Self:
+        """Returns the experiment that a config describes. An unknown or invalid setting raises `InputError`."""
+        sections = config.to_dict() if isinstance(config, ConfigDict) else config
+        known_sections = {field.name for field in dataclasses.fields(cls)}
+        if unknown := sorted(sections.keys() - known_sections):
             raise InputError(f"config.{unknown[0]} is not a setting")
-        model = build_model(values)
+        model = build_model(sections)
         return cls(
-            architecture=values["architecture"],
+            architecture=sections["architecture"],
             model=model,
-            init=parse_settings(InitConfig, values["init"], "config.init"),
-            data=parse_settings(_data_settings(model), values["data"], "config.data"),
-            train=parse_settings(TrainConfig, values["train"], "config.train"),
+            init=parse_settings(InitConfig, sections["init"], "config.init"),
+            data=parse_settings(_DATA_CONFIGS[model.input_type], sections["data"], "config.data"),
+            train=parse_settings(TrainConfig, sections["train"], "config.train"),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Every setting, as plain data."""
-        return _plain(self.architecture, model=self.model.config, init=self.init, data=self.data, train=self.train)
+        """Returns every setting as nested dictionaries, as config.json stores them."""
+        return {
+            "architecture": self.architecture,
+            "model": dataclasses.asdict(self.model.config),
+            "init": dataclasses.asdict(self.init),
+            "data": dataclasses.asdict(self.data),
+            "train": dataclasses.asdict(self.train),
+        }
 
 
 def default_config(architecture: str = "memot") -> ConfigDict:
-    """Every setting at its default, for a config file to start from. A misspelt name is an error."""
-    constructor, settings = MODELS[architecture]
-    data = _data_settings(constructor(settings()))
-    sections = {"model": settings(), "init": InitConfig(), "data": data(), "train": TrainConfig()}
-    return ConfigDict(_plain(architecture, **sections)).lock()
+    """Returns a config with every setting at its default. It is locked, so assigning to a misspelt name is an error."""
+    model_class, config_class = MODELS[architecture]
+    model = model_class(config_class())
+    data = _DATA_CONFIGS[model.input_type]()
+    defaults = Experiment(architecture, model, InitConfig(), data, TrainConfig())
+    return ConfigDict(defaults.to_dict()).lock()
 
 
 def read_config(name: str) -> ConfigDict:
-    """Run a config file's `get_config`. A bare name, such as "mot17", is one of the packaged configs."""
+    """Runs a config file, and returns the result of its `get_config()`.
+
+    Args:
+        name: the file's path, or the name of a packaged config, such as "mot17".
+    """
     packaged = {path.stem: path for path in sorted(_CONFIGS.glob("*.py"))}
     path = packaged.get(name, Path(name))
     if not path.is_file():
         raise InputError(f"{name}: no such config file; the packaged ones are {', '.join(packaged)}")
     get_config = runpy.run_path(str(path)).get("get_config")
     if get_config is None:
-        raise InputError(f"{path}: a config file defines get_config()")
+        raise InputError(f"{path}: a config file must define get_config()")
     return get_config()
 
 
-def override(config: ConfigDict, path: str, text: str) -> None:
-    """Apply `--config.path=text`. A tuple is typed with commas, with or without brackets."""
+def override(config: ConfigDict, name: str, text: str) -> None:
+    """Applies `--config.<name>=<text>` to a config, in place.
+
+    `ml_collections.config_flags` is not used, because it reads `person,car` as one string and rejects
+    `MOT17-05,MOT17-10`.
+
+    Args:
+        config: the config to change.
+        name: the setting's dotted name, such as "train.steps".
+        text: the value as it was typed. A tuple has commas between its items, with or without brackets.
+    """
     settings = dict(flatten(config.to_dict()))
-    if path not in settings:
-        near = difflib.get_close_matches(path, settings, n=1)
-        raise InputError(f"--config.{path} is not a setting" + (f"; did you mean --config.{near[0]}?" if near else ""))
-    with config.ignore_type():  # `Experiment.of` checks it
-        config.update_from_flattened_dict({path: _parse(text, settings[path])})
+    if name not in settings:
+        similar = difflib.get_close_matches(name, settings, n=1)
+        suggestion = f"; did you mean --config.{similar[0]}?" if similar else ""
+        raise InputError(f"--config.{name} is not a setting{suggestion}")
+    with config.ignore_type():  # Types are checked when the `Experiment` is built, with a clearer message.
+        config.update_from_flattened_dict({name: _parse_value(text, settings[name])})
 
 
-def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting under its dotted name."""
-    for name, value in values.items():
-        yield from flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else [(prefix + name, value)]
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields the dotted name and the value of each setting in nested dictionaries."""
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
-def _data_settings(model: Model) -> type[Any]:
-    return BoxDataConfig if model.input_type is InputType.BOXES else DataConfig
-
-
-def _plain(architecture: str, **sections: Any) -> dict[str, Any]:
-    return {"architecture": architecture} | {name: dataclasses.asdict(value) for name, value in sections.items()}
-
-
-def _parse(text: str, like: Any) -> Any:
-    if isinstance(like, str):
+def _parse_value(text: str, current: Any) -> Any:
+    """Parses text as the type of a setting's current value. Text that cannot be parsed is returned as it is."""
+    if isinstance(current, str):
         return text
-    if isinstance(like, tuple):
-        items = (item.strip(" '\"") for item in text.strip("()[]").split(","))
-        return tuple(_parse(item, like[0] if like else "") for item in items if item)
+    if isinstance(current, tuple):
+        items = [item.strip(" '\"") for item in text.strip("()[]").split(",")]
+        current_item = current[0] if current else ""
+        return tuple(_parse_value(item, current_item) for item in items if item)
     try:
-        return ast.literal_eval(text.capitalize())
+        return ast.literal_eval(text.capitalize())  # Capitalizing accepts "true" and "false".
     except ValueError, SyntaxError:
         return text

@@ -1,4 +1,4 @@
-"""Several processes as one run, through `jax.distributed`. With one process, all of this does nothing."""
+"""Multi-host training through `jax.distributed`. Every function also works in a run with one host."""
 
 import contextlib
 import os
@@ -13,49 +13,79 @@ from memot_jax.core.errors import InputError
 from memot_jax.core.terminal import console
 
 
-def connect(coordinator: str | None, hosts: int | None, host: int | None, detect: bool) -> None:
-    """Join the other hosts, if there are any. It must come before any other use of JAX."""
-    if (coordinator, hosts, host) != (None, None, None):
-        if not coordinator or hosts is None or host not in range(hosts):
-            raise InputError("give --coordinator ADDRESS:PORT, --hosts N and --host I together, with I from 0 to N - 1")
-        own = coordinator if coordinator.startswith(("127.", "localhost:")) else None  # keep it off the network
-        jax.distributed.initialize(coordinator, hosts, host, None, "deactivate", coordinator_bind_address=own)
-    elif (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
-        # JAX would give each task one GPU, even a task that has its node to itself.
-        alone = tasks == int(os.environ.get("SLURM_STEP_NUM_NODES", 0))
-        gpus = list(range(int(os.environ.get("SLURM_GPUS_ON_NODE", 0)))) if alone else []
-        jax.distributed.initialize(local_device_ids=gpus or None, cluster_detection_method="slurm")
-    elif detect or "," in os.environ.get("TPU_WORKER_HOSTNAMES", ""):
+def connect(coordinator: str | None, host_count: int | None, host_index: int | None, auto_detect: bool) -> None:
+    """Joins the other hosts, if there are any. It must be called before any other use of JAX.
+
+    Slurm jobs and TPU pods are recognized by their environment variables, and need no arguments.
+
+    Args:
+        coordinator: host 0's address and port, for a cluster that is set up by hand.
+        host_count: the number of hosts in that cluster.
+        host_index: this host's index in it, from 0.
+        auto_detect: whether to let JAX look for a cluster, as under Open MPI.
+    """
+    slurm_tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    on_tpu_pod = "," in os.environ.get("TPU_WORKER_HOSTNAMES", "")
+    if (coordinator, host_count, host_index) != (None, None, None):
+        _connect_by_address(coordinator, host_count, host_index)
+    elif slurm_tasks > 1:
+        _connect_under_slurm(slurm_tasks)
+    elif auto_detect or on_tpu_pod:
         try:
             jax.distributed.initialize()
         except ValueError as error:
             raise InputError(f"JAX found no cluster ({error}); give --coordinator, --hosts and --host") from error
+
     if jax.process_count() > 1 and not jax.distributed.is_initialized():
         raise InputError(f"this is one of {jax.process_count()} hosts: run the command on each, with --distributed")
     console.quiet = not is_first()
-    wait()  # now, while all are here: the first meeting has a time limit
+    barrier()  # The first collective operation has a timeout, so it is run while the hosts are still in step.
 
 
 def is_first() -> bool:
-    """Whether this is the host that prints, validates, and writes what is not a checkpoint."""
+    """Returns whether this is host 0, which prints, validates, and writes every file but the checkpoints."""
     return bool(jax.process_index() == 0)
 
 
 def gather(value: Any) -> np.ndarray:
-    """Each host's number, in order. All must call it."""
-    return np.asarray(multihost_utils.process_allgather(np.array(value)) if jax.process_count() > 1 else [value])
+    """Returns every host's scalar, as an array of shape [hosts]. Every host must call this."""
+    if jax.process_count() == 1:
+        return np.asarray([value])
+    return np.asarray(multihost_utils.process_allgather(np.array(value)))
 
 
-def wait() -> None:
-    """Until every host has come here."""
+def barrier() -> None:
+    """Blocks until every host has called this."""
     gather(0)
 
 
 @contextlib.contextmanager
 def first_host_first() -> Iterator[None]:
-    """The others enter the block when the first has left it, and so find what it cached."""
+    """Runs the block on the first host and then on the others, which can read what the first has cached."""
     if not is_first():
-        wait()
+        barrier()
     yield
     if is_first():
-        wait()
+        barrier()
+
+
+def _connect_by_address(coordinator: str | None, host_count: int | None, host_index: int | None) -> None:
+    if not coordinator or host_count is None or host_index not in range(host_count):
+        raise InputError("give --coordinator ADDRESS:PORT, --hosts N and --host I together, with I from 0 to N - 1")
+    # JAX listens on every interface by default, which a run on one machine does not need.
+    is_loopback = coordinator.startswith(("127.", "localhost:"))
+    jax.distributed.initialize(
+        coordinator_address=coordinator,
+        num_processes=host_count,
+        process_id=host_index,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator if is_loopback else None,
+    )
+
+
+def _connect_under_slurm(tasks: int) -> None:
+    # JAX gives each task one GPU by default, even if the task has a whole node to itself.
+    one_task_per_node = tasks == int(os.environ.get("SLURM_STEP_NUM_NODES", 0))
+    gpu_count = int(os.environ.get("SLURM_GPUS_ON_NODE", 0)) if one_task_per_node else 0
+    local_gpus = list(range(gpu_count)) if gpu_count else None
+    jax.distributed.initialize(local_device_ids=local_gpus, cluster_detection_method="slurm")

@@ -1,9 +1,9 @@
-"""The steps of a run, with its saving and validation."""
+"""The training loop, which steps, saves checkpoints and validates."""
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -21,100 +21,151 @@ from memot_jax.training.step import Stepper, TrainState
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import TrainedModel, describe, write_config
 
-_MOST_SKIPPED = 10  # non-finite steps in a row
-_KEPT = 2  # checkpoints
-_MOST_NAMED = 4  # clips in a message
+_MAX_SKIPPED_STEPS = 10  # this many non-finite steps in a row stop the run
+_KEPT_CHECKPOINTS = 2  # the latest, and one to fall back on if it is damaged
+_MAX_NAMED_CLIPS = 4  # keeps the message about a non-finite step short
 
 
 @dataclasses.dataclass
 class Loop:
-    """One sitting of a run."""
+    """Trains from a given step to the end of the schedule.
+
+    Attributes:
+        folder: the workdir.
+        stepper: the train step.
+        schedule: the run's length, clip lengths and validation steps.
+        loader: the source of batches and of validation scores.
+        batching: the batch size, and this host's shard of a batch.
+        progress: the contents of progress.json, which validation updates.
+        state: the current parameters and optimizer state.
+        completed_steps: the number of steps that led to `state`.
+    """
 
     folder: Path
     stepper: Stepper
     schedule: Schedule
-    feed: DataLoader
+    loader: DataLoader
     batching: Batching
     progress: Progress
     state: TrainState
-    done: int  # steps
+    completed_steps: int
+
+    def __post_init__(self) -> None:
+        self._last_saved_step = self.completed_steps
+        self._skipped_steps = 0  # in a row
+        self._compiled_steps: dict[int, jax.stages.Compiled] = {}  # by clip length
 
     def run(self) -> int:
-        """Go on to the last step. Returns the number of the signal that stopped it sooner, or 0."""
-        config, steps = self.schedule.config, range(self.done, self.schedule.steps)
-        self._saved, self._skipped = self.done, 0
-        self._compiled: dict[int, Any] = {}
-        with StopRequest() as request, Monitor(self.folder, steps, config.log_every) as monitor:
-            if self.progress.owes_validation(self.schedule, self.done):
+        """Trains to the last step. Returns the number of the signal that stopped it early, or 0 if it finished."""
+        steps = range(self.completed_steps, self.schedule.steps)
+        with StopRequest() as stop_request, Monitor(self.folder, steps, self.schedule.config.log_every) as monitor:
+            if self.progress.has_pending_validation(self.schedule, self.completed_steps):
                 self._validate(monitor)
-            batches = iter(self.feed.batches(steps, self.batching, self.schedule, self._current))
-            for step in steps:
+            batches = iter(self.loader.batches(steps, self.batching, self.schedule, self._current_model))
+            for _ in steps:
                 try:
                     batch = next(batches)
                 except Exception:
-                    if jax.process_count() > 1:  # the others would not come to save
+                    if jax.process_count() > 1:  # Saving needs every host, and the others have not failed.
                         raise
                     self._save()
-                    if request.number:  # which reached the loader's workers too
-                        return request.number
+                    if stop_request.signal_number:  # The loader failed because the signal also reached its workers.
+                        return stop_request.signal_number
                     raise
                 self._step(batch, monitor)
-                stop = int(hosts.gather(request.number).max())
-                validating = self.schedule.validates_after(self.done)
-                # A signal is not heard during a validation or a compilation, and either can take minutes.
-                compiling = self.schedule.clip_length(self.done) != self.schedule.clip_length(step)
-                if stop or validating or compiling or self.done == steps.stop or self.done % config.save_every == 0:
+
+                signal_number = int(hosts.gather(stop_request.signal_number).max())
+                if signal_number or self._is_save_due():
                     self._save()
-                if stop:
-                    return stop
-                if validating:
+                if signal_number:
+                    return signal_number
+                if self.schedule.validates_after(self.completed_steps):
                     self._validate(monitor)
         return 0
 
-    def _step(self, batch: Any, monitor: Monitor) -> None:
-        step, batch = self.done, self.stepper.place(batch)
-        if (length := self.schedule.clip_length(step)) not in self._compiled:
-            self._compiled = {length: self.stepper.step.lower(self.state, batch, step).compile()}
-            hosts.wait()  # one may have found it in its cache, and a step's first exchange has a time limit
-        self.state, results = self._compiled[length](self.state, batch, step)
-        self.done += 1
-        results = jax.device_get(results)
-        finite, losses = results.pop("finite"), results.pop("clip_losses")
-        scalars = {name: float(value) for name, value in results.items()}
-        monitor.stepped(self.done, scalars | {"clip_length": self.schedule.clip_length(step)})
+    def _step(self, local_batch: Mapping[str, np.ndarray], monitor: Monitor) -> None:
+        """Takes one step on this host's shard of a batch, and logs it."""
+        step = self.completed_steps
+        clip_length = self.schedule.clip_length(step)
+        batch = self.stepper.global_batch(local_batch)
+        if clip_length not in self._compiled_steps:
+            self._compiled_steps.clear()  # Clips only grow, so the step for shorter ones is not needed again.
+            self._compiled_steps[clip_length] = self.stepper.step.lower(self.state, batch, step).compile()
+            # A host with the program in its cache is ready far sooner, and the step's collectives would time out.
+            hosts.barrier()
+        self.state, metrics = self._compiled_steps[clip_length](self.state, batch, step)
+        self.completed_steps += 1
 
-        self._skipped = 0 if finite else self._skipped + 1
-        if not finite:
-            suspects = np.flatnonzero(~np.isfinite(losses) | np.isfinite(losses).all()).tolist()
-            names = [self.feed.name(step, step * len(losses) + i, self.schedule) for i in suspects[:_MOST_NAMED]]
-            clips = "; ".join(names) + (f"; and {len(suspects) - len(names)} more" if suspects[_MOST_NAMED:] else "")
-            if self._skipped == _MOST_SKIPPED:
-                raise InputError(
-                    f"steps {self.done - self._skipped + 1} to {self.done} were not finite, the last on {clips}. "
-                    "Check those labels, or lower the learning rate"
-                )
-            console.print(f"step {self.done} is not finite, so the weights stay as they were. It was on {clips}")
+        metrics = jax.device_get(metrics)
+        is_finite = metrics.pop("finite")
+        clip_losses = metrics.pop("clip_losses")
+        scalars = {name: float(value) for name, value in metrics.items()}
+        monitor.log_step(self.completed_steps, scalars | {"clip_length": clip_length})
+        if is_finite:
+            self._skipped_steps = 0
+        else:
+            self._report_skipped_step(step, clip_losses)
 
-    def _current(self) -> TrainedModel:
-        return TrainedModel(self.stepper.model, jax.tree.map(lambda x: x.addressable_data(0), self.state.params))
+    def _report_skipped_step(self, step: int, clip_losses: np.ndarray) -> None:
+        """Names the clips of a non-finite step, and raises `InputError` after too many such steps in a row."""
+        self._skipped_steps += 1
+        clips = self._describe_suspect_clips(step, clip_losses)
+        if self._skipped_steps == _MAX_SKIPPED_STEPS:
+            first_skipped = self.completed_steps - self._skipped_steps + 1
+            raise InputError(
+                f"steps {first_skipped} to {self.completed_steps} were not finite, the last on {clips}. "
+                "Check those labels, or lower the learning rate"
+            )
+        console.print(f"step {self.completed_steps} is not finite, so the weights are unchanged. It was on {clips}")
+
+    def _describe_suspect_clips(self, step: int, clip_losses: np.ndarray) -> str:
+        """Names the clips whose loss is not finite. If only the gradient is not, any of them could be the cause."""
+        batch_size = len(clip_losses)
+        suspects = np.flatnonzero(~np.isfinite(clip_losses)).tolist() or list(range(batch_size))
+        names = [
+            self.loader.name(step, step * batch_size + index, self.schedule) for index in suspects[:_MAX_NAMED_CLIPS]
+        ]
+        if len(suspects) > _MAX_NAMED_CLIPS:
+            names.append(f"and {len(suspects) - _MAX_NAMED_CLIPS} more")
+        return "; ".join(names)
+
+    def _current_model(self) -> TrainedModel:
+        """Returns the model with the current parameters, on one of this host's devices."""
+        local_params = jax.tree.map(lambda array: array.addressable_data(0), self.state.params)
+        return TrainedModel(self.stepper.model, local_params)
+
+    def _is_save_due(self) -> bool:
+        """Returns whether a checkpoint should follow the step that has just been taken."""
+        step = self.completed_steps
+        is_scheduled = step % self.schedule.config.save_every == 0 or step == self.schedule.steps
+        # Validating and compiling can take minutes, during which a stop request is not acted on.
+        will_validate = self.schedule.validates_after(step)
+        will_compile = self.schedule.clip_length(step) != self.schedule.clip_length(step - 1)
+        return is_scheduled or will_validate or will_compile
 
     def _save(self) -> None:
-        if self._saved < self.done:
-            checkpoints.save(self.folder, self.done, vars(self.state), _KEPT)
-            self._saved = self.done
+        if self._last_saved_step < self.completed_steps:
+            checkpoints.save(self.folder, self.completed_steps, vars(self.state), keep=_KEPT_CHECKPOINTS)
+            self._last_saved_step = self.completed_steps
 
     def _validate(self, monitor: Monitor) -> None:
-        monitor.validating()
-        scores = self.feed.validate(self._current()) if hosts.is_first() else None
-        hota = float(hosts.gather(np.float32(scores["HOTA"] if scores else math.nan))[0])
-        best = not math.isnan(hota) and (self.progress.best is None or hota > self.progress.best)
-        if best:
-            if hosts.is_first():
-                write_config(self.folder / workdir.BEST, describe(self.stepper.model))
-            checkpoints.save(self.folder / workdir.BEST, self.done, {"params": self.state.params}, keep=1)
+        """Scores the current model on the first host, and saves it in best/ if its HOTA is the highest so far."""
+        monitor.show_validating()
+        scores = self.loader.validate(self._current_model()) if hosts.is_first() else None
+        local_hota = np.float32(scores["HOTA"] if scores else math.nan)
+        hota = float(hosts.gather(local_hota)[0])
+        is_best = not math.isnan(hota) and (self.progress.best is None or hota > self.progress.best)
+        if is_best:
+            self._save_best()
             self.progress.best = hota
-        self.progress.validated = self.done
+        self.progress.validated = self.completed_steps
         if hosts.is_first():
             self.progress.write(self.folder)
         if scores:
-            monitor.validated(self.done, scores, best)
+            monitor.log_validation(self.completed_steps, scores, is_best)
+
+    def _save_best(self) -> None:
+        best_folder = self.folder / workdir.BEST
+        if hosts.is_first():
+            write_config(best_folder, describe(self.stepper.model))
+        checkpoints.save(best_folder, self.completed_steps, {"params": self.state.params}, keep=1)

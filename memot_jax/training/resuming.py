@@ -1,8 +1,9 @@
-"""Whether a workdir may be picked up, and what a run keeps beside its checkpoints to do so."""
+"""Deciding whether a workdir can be resumed, and the progress.json that a run keeps for that."""
 
 import dataclasses
 import json
 from pathlib import Path
+from typing import Self
 
 import jax
 
@@ -13,69 +14,108 @@ from memot_jax.training.schedule import Schedule
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import CONFIG_FILE, read_saved_config
 
-_FILE = "progress.json"
-# Settings that can change between sittings of one run. The first two only so that their product with the devices stays.
-_FREE = {
-    *(f"train.{name}" for name in ["clips_per_device", "accumulation", "steps", "log_every", "save_every"]),
-    *["train.validate_every", "data.threads", "data.workers", "data.cache", "model.detector.attention"],
+_PROGRESS_FILE = "progress.json"
+_VALIDATION_PREFIX = "data.validation_"  # the settings that choose the validation frames
+
+# The other settings that may change when a run is resumed. The first two must still give the same batch size.
+_CHANGEABLE_SETTINGS = {
+    "train.clips_per_device",
+    "train.accumulation",
+    "train.steps",
+    "train.log_every",
+    "train.save_every",
+    "train.validate_every",
+    "data.threads",
+    "data.workers",
+    "data.cache",
+    "model.detector.attention",
 }
 
 
 @dataclasses.dataclass
 class Progress:
-    """What neither the config nor a checkpoint says."""
+    """What a resumed run needs to know besides its config and its checkpoint.
 
-    batch_size: int  # over all devices
-    steps_per_epoch: int = 0  # as first worked out, so that edited data moves no schedule
-    labels: str = ""  # a digest
-    validated: int = 0  # the last step that was
-    best: float | None = None  # the HOTA of the checkpoint in best/
+    Attributes:
+        batch_size: the number of clips in a step, over all devices.
+        steps_per_epoch: the value from the start of the run, so that editing the data does not shift the schedule.
+            It is 0 until the data has been counted.
+        labels: a digest of the training labels.
+        validated: the last step that was validated.
+        best: the validation HOTA of the checkpoint in best/, or None if there is none to compare with.
+    """
 
-    def owes_validation(self, schedule: Schedule, done: int) -> bool:
-        """Whether the last sitting saved so many steps, and ended before it had validated them."""
-        return schedule.validates_after(done) and self.validated < done
+    batch_size: int
+    steps_per_epoch: int = 0
+    labels: str = ""
+    validated: int = 0
+    best: float | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """Returns the contents of a workdir's progress.json, or None if it has none."""
+        path = folder / _PROGRESS_FILE
+        if not path.exists():
+            return None
+        try:
+            return cls(**json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path}: damaged ({error}); delete it to resume without the best score") from error
 
     def write(self, folder: Path) -> None:
-        """Save it in a workdir."""
-        with atomic_write(folder / _FILE) as path:
+        """Writes a workdir's progress.json."""
+        with atomic_write(folder / _PROGRESS_FILE) as path:
             path.write_text(json.dumps(dataclasses.asdict(self), indent=2) + "\n")
+
+    def has_pending_validation(self, schedule: Schedule, step: int) -> bool:
+        """Returns whether the run was stopped between saving this step and validating it."""
+        return schedule.validates_after(step) and self.validated < step
 
 
 def resume(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
-    """The step that a run in `folder` goes on from, and its progress. A folder that holds anything else is refused."""
-    config, step = experiment.train, workdir.latest_step(folder)
-    fresh = Progress(config.clips_per_device * config.accumulation * jax.device_count())
+    """Checks that an experiment can be trained in a workdir. It writes nothing.
+
+    Returns:
+        The step of the latest checkpoint, or 0 for a new run, and the run's progress.
+
+    Raises:
+        InputError: the folder holds something other than a run, or a run with another config or batch size.
+    """
+    batch_size = experiment.train.clips_per_device * experiment.train.accumulation * jax.device_count()
+    step = workdir.latest_step(folder)
     if step is None and not (folder / CONFIG_FILE).exists():
-        return 0, fresh
-    saved = read_saved_config(folder)
-    if "train" not in saved:
+        return 0, Progress(batch_size)
+    saved_config = read_saved_config(folder)
+    if "train" not in saved_config:
         raise InputError(f"{folder} holds a model, not a run; to fine-tune it, give --config.init.weights={folder}")
-    if step is None:  # a run that failed before it had anything to lose
-        return 0, fresh
+    if step is None:  # The run failed before its first checkpoint, so any config may replace it.
+        return 0, Progress(batch_size)
 
-    before, now = (dict(flatten(each.to_dict())) for each in (Experiment.of(saved), experiment))
-    differing = [name for name in sorted(before.keys() & now.keys() - _FREE) if before[name] != now[name]]
-    changed = [
-        f"{name} was {before[name]!r}"
-        for name in differing
-        if not name.startswith("data.validation_") and (name, config.decay) != ("train.epochs", "step")
-    ]
-    if changed:
-        raise InputError(f"{folder} holds a run with another config ({'; '.join(changed)}); give another --workdir")
+    changes = _changed_settings(Experiment.of(saved_config), experiment)
+    conflicts = [f"{name} was {value!r}" for name, value in changes.items() if not _may_change(name, experiment)]
+    if conflicts:
+        raise InputError(f"{folder} holds a run with another config ({'; '.join(conflicts)}); give another --workdir")
 
-    progress = _read(folder / _FILE) if (folder / _FILE).exists() else fresh
-    if progress.batch_size != fresh.batch_size:
+    progress = Progress.read(folder) or Progress(batch_size)
+    if progress.batch_size != batch_size:
         raise InputError(
-            f"{folder} was trained on {progress.batch_size} clip(s) a step, not {fresh.batch_size}: the product of "
+            f"{folder} was trained on {progress.batch_size} clip(s) a step, not {batch_size}: the product of "
             f"train.clips_per_device, train.accumulation and the {jax.device_count()} device(s) here must stay the same"
         )
-    if any(name.startswith("data.validation_") for name in differing):
-        progress.best = None  # scores on other frames do not compare
+    if any(name.startswith(_VALIDATION_PREFIX) for name in changes):
+        progress.best = None  # Scores on different frames cannot be compared.
     return step, progress
 
 
-def _read(path: Path) -> Progress:
-    try:
-        return Progress(**json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: damaged ({error}); delete it, and the run goes on without its best score") from error
+def _changed_settings(saved: Experiment, current: Experiment) -> dict[str, object]:
+    """Returns the saved value of each setting that differs, by its dotted name."""
+    saved_values = dict(flatten(saved.to_dict()))
+    current_values = dict(flatten(current.to_dict()))
+    common_names = sorted(saved_values.keys() & current_values.keys())
+    return {name: saved_values[name] for name in common_names if saved_values[name] != current_values[name]}
+
+
+def _may_change(name: str, experiment: Experiment) -> bool:
+    if name == "train.epochs":
+        return experiment.train.decay == "step"  # The slope of a linear decay depends on the number of epochs.
+    return name in _CHANGEABLE_SETTINGS or name.startswith(_VALIDATION_PREFIX)

@@ -1,14 +1,19 @@
-"""From a checked config to a run: starting it, resuming it, or only sizing it."""
+"""Starting or resuming a training run, and the dry run that measures its memory."""
 
+import contextlib
 import dataclasses
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import jax
+import numpy as np
 
 from data_pipelines.batching import Batching
 from memot_jax.core.errors import InputError
+from memot_jax.core.files import locked
 from memot_jax.core.terminal import console
+from memot_jax.models.protocol import Model
 from memot_jax.training import checkpoints, hosts
 from memot_jax.training.experiment import Experiment
 from memot_jax.training.loaders.base import DataLoader, open_loader
@@ -21,72 +26,132 @@ from memot_jax.weights.trained import TrainedModel, write_config
 
 
 def train(experiment: Experiment, folder: Path) -> int:
-    """Train into `folder`, from its last checkpoint if it has one. Returns the signal that stopped it early, or 0."""
-    model, key = experiment.model, jax.random.key(experiment.train.seed)
-    # Whatever can be refused is tried before the slow work starts, and before anything is written.
-    first, progress = resume(folder, experiment)
-    feed = open_loader(experiment, folder)
-    imported, origin = ({}, "") if first else pretrained.import_weights(model, experiment.init.weights)
-    schedule, batching = _prepare(experiment, feed, progress)
-    stepper = Stepper(model, schedule)
-    if first:
-        first, state = checkpoints.restore(folder, stepper.shapes(), stepper.replicated)
-    else:
-        state = stepper.start(jax.device_get(pretrained.initial_params(model, imported, key)))
-    if first >= schedule.steps and not progress.owes_validation(schedule, first):
-        console.print(f"{folder} is already trained to step {first}; --config.train.steps=N takes it further.")
-        return 0
+    """Trains in a workdir, from its latest checkpoint if it has one. Every host must call this.
 
-    if feed.validates_on_training_frames():
-        console.print("The validation frames are trained on too, so their scores will flatter the model.")
-    console.print(origin or f"Resuming at step {first}.")
-    if progress.labels not in ("", labels := feed.labels_digest()):
-        console.print("The labels have been edited since the last sitting. The run goes on with the new ones.")
-    progress.labels, progress.steps_per_epoch = labels, schedule.steps_per_epoch
-    hosts.wait()  # until all have read the workdir
-    if hosts.is_first():
-        write_config(folder, experiment.to_dict())
-        progress.write(folder)
-    loop = Loop(folder, stepper, schedule, feed, batching, progress, state, first)
-    if signal := loop.run():
-        console.print(f"Stopped, and saved at step {loop.done}. The same command goes on from there.")
-        return signal
-    console.print(f"Saved in {folder}. Track with: memot track SOURCE --model {folder} --out DIR")
-    if progress.best is not None and (step := workdir.latest_step(folder / workdir.BEST)) != loop.done:
-        console.print(f"Step {step} validated best, at HOTA {progress.best:.1f}: --model {folder / workdir.BEST}")
-    return 0
+    Returns:
+        The number of the signal that stopped the run early, or 0 if it finished.
+
+    Raises:
+        InputError: another run is using the workdir, or the workdir, the data or the initial weights are unusable.
+    """
+    with _lock_workdir(folder):
+        loop = _set_up_loop(experiment, folder)
+        if loop is None:
+            return 0
+        if signal_number := loop.run():
+            console.print(f"Stopped, and saved at step {loop.completed_steps}. Run the same command to resume.")
+            return signal_number
+
+        console.print(f"Saved in {folder}. Track with: memot track SOURCE --model {folder} --out DIR")
+        best_folder = folder / workdir.BEST
+        best_step = workdir.latest_step(best_folder)
+        if loop.progress.best is not None and best_step != loop.completed_steps:
+            console.print(f"Step {best_step} validated best, at HOTA {loop.progress.best:.1f}: --model {best_folder}")
+        return 0
 
 
 def dry_run(experiment: Experiment, folder: Path) -> None:
-    """Compile the step for the run's longest clip, and say what memory it needs. The workdir is only read."""
-    model, (_, progress) = experiment.model, resume(folder, experiment)
+    """Compiles the step for the run's longest clip, and prints the memory that it needs. The workdir is only read.
+
+    Raises:
+        InputError: the step needs more memory than the device has.
+    """
+    _, progress = resume(folder, experiment)
     with tempfile.TemporaryDirectory() as scratch:
-        feed = open_loader(experiment, Path(scratch))
-        schedule, _ = _prepare(experiment, feed, progress)
-        length = schedule.clip_length(schedule.steps - 1)
-        short = dataclasses.replace(schedule.config, first_clip_length=length, history_frames=1)
+        loader = open_loader(experiment, Path(scratch))
+        schedule = _prepare_data(experiment, loader, progress)
+        clip_length = schedule.clip_length(schedule.steps - 1)
+        sample = _sample_clip(experiment.model, loader, schedule, clip_length)
+    batch_shapes = {
+        name: jax.ShapeDtypeStruct((progress.batch_size, *array.shape[1:]), array.dtype)
+        for name, array in sample.items()
+    }
 
-        def untrained() -> TrainedModel:
-            return TrainedModel(model, pretrained.initial_params(model, {}, jax.random.key(0)))
+    console.print(f"Compiling the step for clips of {clip_length} frame(s), the longest in {schedule.steps:,} steps.")
+    needed_bytes = Stepper(experiment.model, schedule).memory(batch_shapes)
+    memory_stats = jax.local_devices()[0].memory_stats() or {}
+    limit_bytes = memory_stats.get("bytes_limit")
+    summary = f"A step needs {needed_bytes / 1e9:.3g} GB on each device"
+    if limit_bytes:
+        summary += f", of {limit_bytes / 1e9:.3g} GB"
+        if needed_bytes > limit_bytes:
+            advice = "Lower train.clips_per_device and raise train.accumulation, or lower the image size"
+            raise InputError(f"{summary}. {advice}")
+    print(f"{summary}.")
 
-        (clip,) = feed.batches(range(1), Batching(1), dataclasses.replace(schedule, config=short), untrained)
-    batch = {name: jax.ShapeDtypeStruct((progress.batch_size, *x.shape[1:]), x.dtype) for name, x in clip.items()}
-    console.print(f"Compiling the step for clips of {length} frame(s), the longest in {schedule.steps:,} steps.")
-    needed = Stepper(model, schedule).memory(batch)
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-    summary = f"A step needs {needed / 1e9:.3g} GB on each device" + (f", of {limit / 1e9:.3g} GB" if limit else "")
-    if limit and needed > limit:
-        raise InputError(f"{summary}. Lower train.clips_per_device and raise train.accumulation, or the image size")
-    print(summary + ".")
+
+@contextlib.contextmanager
+def _lock_workdir(folder: Path) -> Iterator[None]:
+    """Reserves the workdir for this run. The first host holds the lock, and if it is taken, every host is refused."""
+    busy_message = f"another run is training in {folder}; wait for it, or give another --workdir"
+    with contextlib.ExitStack() as stack:
+        is_busy = False
+        if hosts.is_first():
+            try:
+                stack.enter_context(locked(folder / "training", busy_message))
+            except InputError:
+                is_busy = True
+        if hosts.gather(is_busy).any():
+            raise InputError(busy_message)
+        yield
 
 
-def _prepare(experiment: Experiment, feed: DataLoader, progress: Progress) -> tuple[Schedule, Batching]:
+def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
+    """Prepares the data and the state, and writes the workdir's config. Returns None if the run has finished."""
+    model = experiment.model
+    # Everything that can be refused is checked before the slow work starts, and before anything is written.
+    start_step, progress = resume(folder, experiment)
+    loader = open_loader(experiment, folder)
+    if start_step == 0:
+        imported_params, start_message = pretrained.import_weights(model, experiment.init.weights)
+
+    schedule = _prepare_data(experiment, loader, progress)
+    stepper = Stepper(model, schedule)
+    if start_step == 0:
+        params = pretrained.initial_params(model, imported_params, jax.random.key(experiment.train.seed))
+        state = stepper.start(jax.device_get(params))
+    else:
+        # A finished run is restored too: if its last checkpoint is damaged, the steps since the one before are redone.
+        start_step, state = checkpoints.restore(folder, stepper.shapes(), stepper.replicated)
+        start_message = f"Resuming at step {start_step}."
+    if start_step >= schedule.steps and not progress.has_pending_validation(schedule, start_step):
+        console.print(f"{folder} is already trained to step {start_step}; --config.train.steps=N takes it further.")
+        return None
+
+    if loader.validates_on_training_frames():
+        console.print("The validation frames are also trained on, so their scores will be too high.")
+    console.print(start_message)
+    labels_digest = loader.labels_digest()
+    if progress.labels and progress.labels != labels_digest:
+        console.print("The labels have been edited since this run stopped. Training continues with the new ones.")
+    progress.labels = labels_digest
+    progress.steps_per_epoch = schedule.steps_per_epoch
+
+    hosts.barrier()  # Every host must have read the workdir before the first one writes to it.
+    if hosts.is_first():
+        write_config(folder, experiment.to_dict())
+        progress.write(folder)
+    batching = Batching(progress.batch_size, jax.process_count(), jax.process_index())
+    return Loop(folder, stepper, schedule, loader, batching, progress, state, start_step)
+
+
+def _prepare_data(experiment: Experiment, loader: DataLoader, progress: Progress) -> Schedule:
+    """Fills the loader's cache, and returns the run's schedule, which depends on the amount of data."""
     with hosts.first_host_first():
-        frames = feed.prepare()
-    config, size = experiment.train, progress.batch_size
+        frame_count = loader.prepare()
     devices = f"{jax.device_count()} {jax.default_backend().upper()} device(s) on {jax.process_count()} host(s)"
-    console.print(f"Training on {frames:,} frames, {size} clip(s) a step, with {devices}.")
-    schedule = (
-        Schedule(config, progress.steps_per_epoch) if progress.steps_per_epoch else Schedule.of(config, frames, size)
-    )
-    return schedule, Batching(size, jax.process_count(), jax.process_index())
+    console.print(f"Training on {frame_count:,} frames, {progress.batch_size} clip(s) a step, with {devices}.")
+    if progress.steps_per_epoch:
+        return Schedule(experiment.train, progress.steps_per_epoch)
+    return Schedule.for_dataset(experiment.train, frame_count, progress.batch_size)
+
+
+def _sample_clip(model: Model, loader: DataLoader, schedule: Schedule, clip_length: int) -> Mapping[str, np.ndarray]:
+    """Returns a batch of one clip of the given length, with the least rollout that the loader can make it from."""
+
+    def untrained_model() -> TrainedModel:
+        return TrainedModel(model, pretrained.initial_params(model, {}, jax.random.key(0)))
+
+    config = dataclasses.replace(schedule.config, first_clip_length=clip_length, history_frames=1)
+    (batch,) = loader.batches(range(1), Batching(1), Schedule(config, schedule.steps_per_epoch), untrained_model)
+    return batch

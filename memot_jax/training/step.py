@@ -1,9 +1,9 @@
-"""The data-parallel train step. It imports only JAX, Flax and Optax."""
+"""The data-parallel train step. It needs only JAX, Flax and Optax."""
 
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,99 +17,151 @@ from memot_jax.training.optimizer import build_optimizer
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from jax import Array
+    from jaxtyping import Array, Float
 
     from memot_jax.models.protocol import Model, Params
     from memot_jax.training.schedule import Schedule
 
+_BATCH_AXIS = "clips"  # the name of the mesh's only axis
+
 
 @struct.dataclass
 class TrainState:
-    """All that a run needs to go on, besides its step."""
+    """The parameters and the optimizer's state. A checkpoint has a folder for each field."""
 
     params: Params
     optimizer: optax.OptState
 
 
+class _ClipLosses(NamedTuple):
+    """The loss of each of B clips, and its terms by name."""
+
+    total: Float[Array, " B"]
+    terms: dict[str, Float[Array, " B"]]
+
+
 class Stepper:
-    """Descends the mean loss of a batch of clips, which is split over all devices of all hosts."""
+    """The jitted train step of a model, which splits each batch of clips over all devices of all hosts.
+
+    Attributes:
+        model: the model that is trained.
+        replicated: the sharding of the state, of which every device has a copy.
+        start: `_init_state`, jitted. It takes the parameters, and returns a `TrainState`.
+        step: `_train_step`, jitted. It takes the state, a batch and the step's number, and returns the new state and
+            the metrics. It donates the old state, which cannot be used afterwards.
+    """
 
     def __init__(self, model: Model, schedule: Schedule) -> None:
-        self.model, self._schedule = model, schedule
+        self.model = model
+        self._schedule = schedule
         self._optimizer = build_optimizer(model, schedule.config)
-        # By host, so that each reads one run of the batch.
-        self._mesh = Mesh(sorted(jax.devices(), key=lambda device: device.process_index), ("clips",))
-        self.replicated, self._split = (NamedSharding(self._mesh, PartitionSpec(*axes)) for axes in ([], ["clips"]))
-        self.start = jax.jit(self._start, in_shardings=self.replicated, out_shardings=self.replicated)
+        # Ordering the devices by host gives each host one contiguous shard of the batch.
+        devices = sorted(jax.devices(), key=lambda device: device.process_index)
+        self._mesh = Mesh(devices, (_BATCH_AXIS,))
+        self._batch_sharding = NamedSharding(self._mesh, PartitionSpec(_BATCH_AXIS))
+        self.replicated = NamedSharding(self._mesh, PartitionSpec())
+        self.start = jax.jit(self._init_state, in_shardings=self.replicated, out_shardings=self.replicated)
         self.step = jax.jit(
-            self._step,
-            in_shardings=(self.replicated, self._split, self.replicated),
+            self._train_step,
+            in_shardings=(self.replicated, self._batch_sharding, self.replicated),
             out_shardings=self.replicated,
             donate_argnums=0,
         )
 
-    def place(self, share: Mapping[str, Any]) -> dict[str, Array]:
-        """The whole batch, from this host's share of it."""
-        return {name: jax.make_array_from_process_local_data(self._split, x) for name, x in share.items()}
+    def global_batch(self, local_batch: Mapping[str, Any]) -> dict[str, Array]:
+        """Returns the whole batch as sharded arrays, given this host's shard of it."""
+        return {
+            name: jax.make_array_from_process_local_data(self._batch_sharding, array)
+            for name, array in local_batch.items()
+        }
 
     def shapes(self) -> TrainState:
-        """A state, without its numbers."""
-        state: TrainState = jax.eval_shape(lambda: self._start(self.model.init(jax.random.key(0))))
+        """Returns the shape and type of each array in the state, without allocating any."""
+        state: TrainState = jax.eval_shape(lambda: self._init_state(self.model.init(jax.random.key(0))))
         return state
 
     def memory(self, batch: Mapping[str, Any]) -> int:
-        """The bytes that a step needs on each device, by XLA's analysis. Only the batch's shapes are read."""
-        use = self.step.lower(self.shapes(), batch, 0).compile().memory_analysis()
-        assert use
-        held = use.argument_size_in_bytes + use.output_size_in_bytes - use.alias_size_in_bytes
-        return int(held + use.temp_size_in_bytes)
+        """Compiles the step, and returns the bytes that it needs on each device. Only the batch's shapes are read."""
+        analysis = self.step.lower(self.shapes(), batch, 0).compile().memory_analysis()
+        assert analysis
+        # The new state reuses the buffers of the donated one, which are counted among both arguments and outputs.
+        buffer_bytes = analysis.argument_size_in_bytes + analysis.output_size_in_bytes - analysis.alias_size_in_bytes
+        return int(buffer_bytes + analysis.temp_size_in_bytes)
 
-    def _start(self, params: Params) -> TrainState:
+    def _init_state(self, params: Params) -> TrainState:
         return TrainState(params, self._optimizer.init(params))
 
-    def _step(self, state: TrainState, batch: Mapping[str, Array], step: Array) -> tuple[TrainState, dict[str, Array]]:
-        """One update. Unless its loss and all that it would store are `finite`, the state stays as it was."""
-        key = jax.random.fold_in(jax.random.key(self._schedule.config.seed), step)
-        grads, (losses, parts) = jax.shard_map(
-            self._gradient,
+    def _train_step(
+        self, state: TrainState, batch: Mapping[str, Array], step: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """Updates the state once, or leaves it unchanged if the loss, the gradient or the new state is not finite.
+
+        Args:
+            state: the parameters and the optimizer's state.
+            batch: the arrays of B clips, each of shape [B, ...].
+            step: the number of steps taken so far. It sets the learning rate and the random key.
+
+        Returns:
+            The new state, and the metrics. These are the scalars "loss", "loss/<term>", "gradient_norm" (before
+            clipping), "learning_rate" and "finite", and "clip_losses" of shape [B].
+        """
+        batch_size = len(jax.tree.leaves(batch)[0])
+        step_key = jax.random.fold_in(jax.random.key(self._schedule.config.seed), step)
+        clip_keys = jax.random.split(step_key, batch_size)
+        grads, losses = jax.shard_map(
+            self._device_gradient,
             mesh=self._mesh,
-            in_specs=(PartitionSpec(), PartitionSpec("clips"), PartitionSpec("clips")),
-            out_specs=(PartitionSpec(), PartitionSpec("clips")),
+            in_specs=(PartitionSpec(), PartitionSpec(_BATCH_AXIS), PartitionSpec(_BATCH_AXIS)),
+            out_specs=(PartitionSpec(), PartitionSpec(_BATCH_AXIS)),
             check_vma=False,
-        )(state.params, batch, jax.random.split(key, len(jax.tree.leaves(batch)[0])))
+        )(state.params, batch, clip_keys)
 
-        rate, norm = self._schedule.learning_rate(step), jnp.linalg.norm(_joined(grads))
-        directions, optimizer = self._optimizer.update(grads, state.optimizer, state.params)
-        moved = TrainState(optax.apply_updates(state.params, optax.tree.scale(rate, directions)), optimizer)
-        finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves((losses, norm, moved))]).all()
-        state = jax.tree.map(lambda new, old: jnp.where(finite, new, old), moved, state)
-        scalars = {"loss": losses.mean()} | {f"loss/{name}": part.mean() for name, part in parts.items()}
-        return state, scalars | {"gradient_norm": norm, "learning_rate": rate, "finite": finite, "clip_losses": losses}
+        gradient_norm = optax.tree.norm(grads)
+        learning_rate = self._schedule.learning_rate(step)
+        updates, optimizer = self._optimizer.update(grads, state.optimizer, state.params, gradient_norm=gradient_norm)
+        params = optax.apply_updates(state.params, optax.tree.scale(learning_rate, updates))
+        updated_state = TrainState(params, optimizer)
 
-    def _gradient(self, params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Params, Any]:
-        """The mean gradient over all devices, and the loss and its parts for each of this one's clips."""
+        # `optax.apply_if_finite` is not used: it checks only the gradient, and accepts NaN after too many in a row.
+        is_finite = _all_finite((losses.total, gradient_norm, updated_state))
+        state = jax.tree.map(lambda new, old: jnp.where(is_finite, new, old), updated_state, state)
+        metrics = {
+            "loss": losses.total.mean(),
+            **{f"loss/{name}": term.mean() for name, term in losses.terms.items()},
+            "gradient_norm": gradient_norm,
+            "learning_rate": learning_rate,
+            "finite": is_finite,
+            "clip_losses": losses.total,
+        }
+        return state, metrics
 
-        def mean_loss(params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, Any]:
-            loss = functools.partial(self.model.loss, at_precision(params, self._schedule.config.precision))
-            if len(keys) == 1:  # a batch axis of one is slower on a CPU than none
-                each = jax.tree.map(jnp.atleast_1d, loss(*jax.tree.map(lambda x: x[0], (clips, keys))))
-            else:
-                each = jax.vmap(loss)(clips, keys)
-            return each[0].mean(), each
+    def _device_gradient(self, params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Params, _ClipLosses]:
+        """Runs on each device. Returns the mean gradient over all devices, and the losses of this device's clips."""
+        gradient = jax.grad(self._mean_loss, has_aux=True)
+        accumulation = self._schedule.config.accumulation
 
-        gradient, parts = jax.grad(mean_loss, has_aux=True), self._schedule.config.accumulation
+        def accumulate(total: Params, micro_batch: tuple[Mapping[str, Array], Array]) -> tuple[Params, _ClipLosses]:
+            grads, losses = gradient(params, *micro_batch)
+            return optax.tree.add_scale(total, 1 / accumulation, grads), losses
 
-        def add(total: Params, part: tuple[Mapping[str, Array], Array]) -> tuple[Params, Any]:
-            grads, each = gradient(params, *part)
-            return optax.tree.add_scale(total, 1 / parts, grads), each
-
-        if parts == 1:
-            grads, each = gradient(params, clips, keys)
+        if accumulation == 1:
+            grads, losses = gradient(params, clips, keys)
         else:
-            split = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:]), (clips, keys))
-            grads, each = jax.lax.scan(add, optax.tree.zeros_like(params), split)
-        return jax.lax.pmean(grads, "clips"), jax.tree.map(jnp.ravel, each)
+            micro_batches = jax.tree.map(lambda array: array.reshape(accumulation, -1, *array.shape[1:]), (clips, keys))
+            grads, losses = jax.lax.scan(accumulate, optax.tree.zeros_like(params), micro_batches)
+            losses = jax.tree.map(jnp.ravel, losses)
+        return jax.lax.pmean(grads, _BATCH_AXIS), losses
+
+    def _mean_loss(self, params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Array, _ClipLosses]:
+        """Returns the mean loss of some clips, and the loss of each."""
+        clip_loss = functools.partial(self.model.loss, at_precision(params, self._schedule.config.precision))
+        if len(keys) == 1:  # On a CPU, a batch axis of size 1 is slower than none.
+            clip, key = jax.tree.map(lambda array: array[0], (clips, keys))
+            total, terms = jax.tree.map(jnp.atleast_1d, clip_loss(clip, key))
+        else:
+            total, terms = jax.vmap(clip_loss)(clips, keys)
+        return total.mean(), _ClipLosses(total, terms)
 
 
-def _joined(tree: Any) -> Array:
-    return jnp.concatenate([x.ravel() for x in jax.tree.leaves(tree)])
+def _all_finite(tree: Any) -> Array:
+    return jnp.stack([jnp.isfinite(array).all() for array in jax.tree.leaves(tree)]).all()

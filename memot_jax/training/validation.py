@@ -1,4 +1,4 @@
-"""Scores on held-out frames, through the tracker and the evaluator that users call."""
+"""Scoring a model on the validation frames, with the same tracker and evaluator that users run."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -17,33 +17,60 @@ from memot_jax.tracking.preprocessing import ModelInputs
 from memot_jax.tracking.tracker import Tracker
 from memot_jax.weights.trained import TrainedModel
 
+type _NameLabelsResults = tuple[str, Table, Table]  # one sequence, as `evaluate` takes it
+
 
 def validate_on_images(
-    model: TrainedModel, videos: list[Excerpt], sights: Iterable[Iterable[ModelInputs]] | None = None
+    model: TrainedModel, videos: list[Excerpt], cached_inputs: Iterable[Iterable[ModelInputs]] | None = None
 ) -> Scores:
-    """The scores pooled over all the videos. `sights` stand for each one's pictures, if they have been seen before."""
+    """Tracks videos with a model of images, and returns the scores pooled over all of them.
 
-    def track(video: Excerpt, images: Iterable[np.ndarray | ModelInputs]) -> tuple[str, Table, Table]:
-        tracker = Tracker(model)
-        found = ((n, tracker.update(image=image)) for n, image in zip(video.images, images, strict=True))
-        numbers = label_numbers(tracker.class_names, video.sequence.class_names)
-        return video.sequence.name, video.labels, Table.from_tracks(found, numbers)
-
-    pictures = ((np.asarray(read_image(file)) for file in video.images.values()) for video in videos)
-    return evaluate(map(track, videos, sights or pictures, strict=False)).combined
+    Args:
+        model: the model to score.
+        videos: the labelled validation frames.
+        cached_inputs: for each video, the model's inputs for each frame. By default the images are read from disk.
+    """
+    inputs = cached_inputs or map(_read_images, videos)
+    sequences = (_track_images(model, video, images) for video, images in zip(videos, inputs, strict=False))
+    return evaluate(sequences).combined
 
 
 def validate_on_boxes(model: TrainedModel, recordings: Iterable[Recording]) -> Scores | None:
-    """The scores pooled over each real detector on each recording's development frames, or else on its labels."""
-    runs = [run for recording in recordings if recording.development for run in _runs(model, recording)]
-    return evaluate(runs).combined if runs else None
+    """Tracks the validation frames of each recording with a model of boxes, once for each of its detection files.
+
+    A recording without detection files is tracked from its labelled boxes.
+
+    Returns:
+        The scores pooled over all of those, or None if no recording has validation frames.
+    """
+    sequences: list[_NameLabelsResults] = []
+    for recording in recordings:
+        if recording.development:
+            sequences.extend(_track_detections(model, recording))
+    return evaluate(sequences).combined if sequences else None
 
 
-def _runs(model: TrainedModel, recording: Recording) -> Iterator[tuple[str, Table, Table]]:
-    labels = dataclasses.replace(recording.objects, scores=np.ones(len(recording.objects)))
-    for found in recording.detection_files or [DetectionFile(recording.sequence.label_file, labels)]:
-        frames = found.detector_frames_in(recording.development)
+def _read_images(video: Excerpt) -> Iterator[np.ndarray]:
+    for path in video.images.values():
+        yield np.asarray(read_image(path))
+
+
+def _track_images(
+    model: TrainedModel, video: Excerpt, images: Iterable[np.ndarray | ModelInputs]
+) -> _NameLabelsResults:
+    tracker = Tracker(model)
+    tracks = ((frame, tracker.update(image=image)) for frame, image in zip(video.images, images, strict=True))
+    class_ids = label_numbers(tracker.class_names, video.sequence.class_names)
+    return video.sequence.name, video.labels, Table.from_tracks(tracks, class_ids)
+
+
+def _track_detections(model: TrainedModel, recording: Recording) -> Iterator[_NameLabelsResults]:
+    labelled_boxes = dataclasses.replace(recording.objects, scores=np.ones(len(recording.objects)))
+    detection_files = recording.detection_files or [DetectionFile(recording.sequence.label_file, labelled_boxes)]
+    for detections in detection_files:
+        frames = detections.detector_frames_in(recording.development)
         tracker = Tracker(model, fps=recording.fps / frames.step)
-        results = Table.from_tracks((frame, tracker.update(found.at(frame))) for frame in frames)
+        results = Table.from_tracks((frame, tracker.update(detections.at(frame))) for frame in frames)
         results = dataclasses.replace(results, classes=np.full(len(results), NO_CLASS))
-        yield f"{recording.name} {found.path}", recording.labels[np.isin(recording.labels.frames, frames)], results
+        labels = recording.labels[np.isin(recording.labels.frames, frames)]
+        yield f"{recording.name} {detections.path}", labels, results

@@ -1,4 +1,4 @@
-"""The packaged configs, and overrides."""
+"""Tests of the packaged configs, and of overriding their settings."""
 
 import jax
 import numpy as np
@@ -9,15 +9,15 @@ from memot_jax.training.experiment import Experiment, override, read_config
 from memot_jax.training.schedule import Schedule
 
 
-def experiment(name, **overrides):
-    config = read_config(name)
-    for path, text in overrides.items():
-        override(config, path, text)
+def load_experiment(config_name, overrides=None):
+    config = read_config(config_name)
+    for name, text in (overrides or {}).items():
+        override(config, name, text)
     return Experiment.of(config)
 
 
 @pytest.mark.parametrize(
-    ("name", "layers", "slots", "frames", "crowdhuman"),
+    ("name", "layers", "slots", "frames", "uses_crowdhuman"),
     [
         ("mot16", 4, 300, 22, True),
         ("mot17", 4, 300, 22, True),
@@ -26,39 +26,49 @@ def experiment(name, **overrides):
         ("mot17_ablation", 2, 300, 24, False),
     ],
 )
-def test_configs_have_the_papers_sizes(name, layers, slots, frames, crowdhuman):
-    e = experiment(name)
-    c = e.model.config
-    assert {c.detector.encoder_layers, c.detector.decoder_layers, c.memory_encoder_layers, c.memory_decoder_layers} == {
-        layers
-    }
-    assert jax.eval_shape(e.model.initial_state).states.shape == (slots, frames, 256)
-    assert (e.train.max_clip_length, bool(e.data.crowdhuman), c.image_size[0]) == (frames, crowdhuman, 800)
+def test_configs_have_the_papers_sizes(name, layers, slots, frames, uses_crowdhuman):
+    experiment = load_experiment(name)
+    config = experiment.model.config
+    assert config.detector.encoder_layers == config.detector.decoder_layers == layers
+    assert config.memory_encoder_layers == config.memory_decoder_layers == layers
+    assert config.image_size == (800, 1422)
+    assert jax.eval_shape(experiment.model.initial_state).states.shape == (slots, frames, 256)
+    assert experiment.train.max_clip_length == frames
+    assert bool(experiment.data.crowdhuman) == uses_crowdhuman
 
 
-def test_mot17_follows_the_papers_schedule_wherever_it_is_told_to_stop():
-    schedule = Schedule.of(experiment("mot17", **{"train.steps": "3"}).train, clips=80, batch_size=8)
-    assert [schedule.clip_length(10 * epoch) for epoch in (0, 19, 20, 40, 99, 100, 199)] == [2, 2, 6, 10, 18, 22, 22]
-    np.testing.assert_allclose(schedule.learning_rate(np.array([0, 999, 1000, 1999])), [2e-4, 2e-4, 2e-5, 2e-5], 1e-6)
-    assert schedule.steps == 3
-    assert Schedule.of(experiment("mot17").train, clips=80, batch_size=8).steps == 2000
+@pytest.mark.parametrize(("steps_option", "expected_steps"), [("0", 2000), ("3", 3)])
+def test_mot17_follows_the_papers_schedule_wherever_it_is_told_to_stop(steps_option, expected_steps):
+    config = load_experiment("mot17", {"train.steps": steps_option}).train
+    schedule = Schedule.for_dataset(config, clip_count=80, batch_size=8)
+    assert schedule.steps == expected_steps
+
+    lengths_by_epoch = {0: 2, 19: 2, 20: 6, 40: 10, 99: 18, 100: 22, 199: 22}
+    assert {epoch: schedule.clip_length(10 * epoch) for epoch in lengths_by_epoch} == lengths_by_epoch
+    rates = schedule.learning_rate(np.array([0, 999, 1000, 1999]))
+    np.testing.assert_allclose(rates, [2e-4, 2e-4, 2e-5, 2e-5], rtol=1e-6)
 
 
-def test_the_pretrained_parts_learn_slowly_or_not_at_all():
-    model = experiment("mot17").model
+def test_the_pretrained_parts_learn_slowly_or_are_frozen():
+    model = load_experiment("mot17").model
     params = jax.eval_shape(model.init, jax.random.key(0))
-    scales = jax.tree.map_with_path(lambda path, _: model.learning_rate_scale(tuple(k.key for k in path)), params)
+
+    def learning_rate_scale(path, _):
+        return model.learning_rate_scale(tuple(entry.key for entry in path))
+
+    scales = jax.tree.map_with_path(learning_rate_scale, params)
     backbone = scales["detector"]["backbone"]
     assert set(jax.tree.leaves([backbone["stem"], backbone["stage0_block2"]])) == {0}
     assert backbone["stage1_block0"]["conv2"] == {"kernel": 0.1, "norm_scale": 0, "norm_shift": 0}
     sampling = scales["memory_decoder"]["layer3"]["sampling"]
-    assert (sampling["offsets"]["kernel"], sampling["value"]["kernel"]) == (0.1, 1)
+    assert sampling["offsets"]["kernel"] == 0.1
+    assert sampling["value"]["kernel"] == 1
     # ResNet-50 has 25,557,032 parameters, of which its classifier has 2,049,000.
-    assert sum(x.size for x in jax.tree.leaves(params["detector"]["backbone"])) == 25_557_032 - 2_049_000
+    assert sum(array.size for array in jax.tree.leaves(params["detector"]["backbone"])) == 25_557_032 - 2_049_000
 
 
 def test_overrides_take_values_as_people_type_them():
-    typed = {
+    overrides = {
         "data.root": "2024",
         "data.flip": "false",
         "data.exclude": "MOT17-05, MOT17-10",
@@ -67,18 +77,18 @@ def test_overrides_take_values_as_people_type_them():
         "model.image_size": "320,576",
         "train.learning_rate": "1e-3",
     }
-    e = experiment("mot17", **typed)
-    assert (e.data.root, e.data.flip, e.data.exclude, e.data.span) == (
-        "2024",
-        False,
-        ("MOT17-05", "MOT17-10"),
-        (0, 0.5),
-    )
-    assert (e.model.classes, e.model.image_size, e.train.learning_rate) == (("person", "car"), (320, 576), 1e-3)
+    experiment = load_experiment("mot17", overrides)
+    assert experiment.data.root == "2024"
+    assert experiment.data.flip is False
+    assert experiment.data.exclude == ("MOT17-05", "MOT17-10")
+    assert experiment.data.span == (0, 0.5)
+    assert experiment.model.classes == ("person", "car")
+    assert experiment.model.config.image_size == (320, 576)
+    assert experiment.train.learning_rate == 1e-3
 
 
 @pytest.mark.parametrize(
-    ("path", "text", "cause"),
+    ("name", "text", "message"),
     [
         ("train.step", "3", "did you mean --config.train.steps"),
         ("train.steps", "many", "train.steps must be of type int"),
@@ -91,6 +101,6 @@ def test_overrides_take_values_as_people_type_them():
         ("data.min_crop", "0", "min_crop"),
     ],
 )
-def test_a_bad_override_is_refused_by_name(path, text, cause):
-    with pytest.raises(InputError, match=cause):
-        experiment("mot17", **{path: text})
+def test_a_bad_override_is_refused_by_name(name, text, message):
+    with pytest.raises(InputError, match=message):
+        load_experiment("mot17", {name: text})

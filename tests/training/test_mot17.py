@@ -1,4 +1,4 @@
-"""The paper's config on MOT17's own frames."""
+"""Tests of the paper's config on real MOT17 frames."""
 
 import re
 
@@ -12,21 +12,27 @@ from data_pipelines.datasets.motchallenge import MotChallenge
 from data_pipelines.datasets.splits import excerpts
 from memot_jax.weights.pretrained import import_weights
 
+pytestmark = pytest.mark.real_data
 
-@pytest.mark.real_data
+_VIDEOS_WITHOUT_IMAGES = ("MOT17-05", "MOT17-10", "MOT17-13")  # The test data has only their labels.
+_PEDESTRIAN = 1  # MOTChallenge's class id
+
+
 def test_records_keep_their_order_across_shards(benchmarks, tmp_path):
-    videos = excerpts(str(benchmarks / "MOT17"), "train", (0, 0.4), exclude=("MOT17-05", "MOT17-10", "MOT17-13"))
-    footage = MotChallenge(videos, ("person",), tmp_path).footage()
-    assert footage.lengths == [240, 420, 210, 360]
+    videos = excerpts(str(benchmarks / "MOT17"), "train", (0, 0.4), exclude=_VIDEOS_WITHOUT_IMAGES)
+    records = MotChallenge(videos, ("person",), tmp_path).footage()
+    assert records.lengths == [240, 420, 210, 360]
     assert len(list(tmp_path.rglob("*.array_record-*"))) > 1
-    for number, video in enumerate(videos):
-        for index in 0, 101, footage.lengths[number] - 1:
-            frame, rows = footage.frame(number, index), video.labels.between(index + 1, index + 1)
-            assert frame.image.tobytes() == Image.open(video.images[index + 1]).tobytes()
-            assert frame.boxes.tolist() == rows.boxes[(rows.classes == 1) & (rows.scores == 1)].tolist()
+    for video_index, video in enumerate(videos):
+        for frame_index in 0, 101, records.lengths[video_index] - 1:
+            record = records.frame(video_index, frame_index)
+            frame_number = frame_index + 1
+            labels = video.labels.between(frame_number, frame_number)
+            is_target = (labels.classes == _PEDESTRIAN) & (labels.scores == 1)
+            assert record.image.tobytes() == Image.open(video.images[frame_number]).tobytes()
+            assert record.boxes.tolist() == labels.boxes[is_target].tolist()
 
 
-@pytest.mark.real_data
 @pytest.mark.hub
 def test_the_papers_model_takes_steps_at_the_papers_resolution(benchmarks, memot, tmp_path):
     log = memot(
@@ -35,7 +41,7 @@ def test_the_papers_model_takes_steps_at_the_papers_resolution(benchmarks, memot
         f"--workdir={tmp_path}/run",
         f"--config.data.root={benchmarks}/MOT17",
         f"--config.data.cache={tmp_path}/cache",
-        "--config.data.exclude=MOT17-05,MOT17-10,MOT17-13",
+        f"--config.data.exclude={','.join(_VIDEOS_WITHOUT_IMAGES)}",
         "--config.data.crowdhuman=",
         "--config.init.weights=microsoft/resnet-50",
         "--config.data.span=0,0.4",
@@ -44,10 +50,17 @@ def test_the_papers_model_takes_steps_at_the_papers_resolution(benchmarks, memot
     )
     assert len(re.findall(r"step \d/2  loss \d+\.\d+  clip 2 frames", log)) == 2
     assert "validation  HOTA" in log
+
     trained = memot_jax.load(tmp_path / "run")
-    assert trained.model.image_size == (800, 1422)
-    assert all(np.isfinite(x).all() for x in jax.tree.leaves(trained.params))
-    before = import_weights(trained.model, "microsoft/resnet-50")[0]["detector"]["backbone"]
-    moved = jax.tree.map(lambda a, b: float(np.abs(a - b).max()), before, trained.params["detector"]["backbone"])
-    assert moved["stem"]["kernel"] == moved["stage2_block0"]["conv2"]["norm_scale"] == 0
-    assert moved["stage2_block0"]["conv2"]["kernel"] == pytest.approx(2 * 2e-5, rel=0.05)  # Adam moves by its rate
+    assert trained.model.config.image_size == (800, 1422)
+    assert all(np.isfinite(array).all() for array in jax.tree.leaves(trained.params))
+    initial_params, _ = import_weights(trained.model, "microsoft/resnet-50")
+    largest_change = jax.tree.map(
+        lambda before, after: float(np.abs(after - before).max()),
+        initial_params["detector"]["backbone"],
+        trained.params["detector"]["backbone"],
+    )
+    assert largest_change["stem"]["kernel"] == 0
+    assert largest_change["stage2_block0"]["conv2"]["norm_scale"] == 0
+    # Each of Adam's first steps moves a weight by about the learning rate, which is 2e-5 in the backbone.
+    assert largest_change["stage2_block0"]["conv2"]["kernel"] == pytest.approx(2 * 2e-5, rel=0.05)

@@ -1,4 +1,4 @@
-"""Real processes: on several devices and hosts, and killed at awkward moments."""
+"""Tests of training in real processes: on several devices and hosts, and with crashes at awkward moments."""
 
 import os
 import shutil
@@ -12,35 +12,44 @@ import numpy as np
 import pytest
 
 import memot_jax
+from memot_jax.core.files import locked
 from memot_jax.weights import workdir
-from tests.training.runs import logged, write_experiment
+from tests.training.runs import logged_scalars, train_command, write_experiment
 
 pytestmark = pytest.mark.processes
 
-FOUR = "--config.train.clips_per_device=4"
+FOUR_CLIPS = "--config.train.clips_per_device=4"
+TIMEOUT_SECONDS = 400
 
 
-def start(folder, name, *options, dying=(), devices=1, **environment):
-    program = ["tests.training.dying", *map(str, dying)] if dying else ["memot_jax"]
-    words = ["train", f"--config={folder}/config.py", f"--workdir={folder / name}", *options]
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)} | environment
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen([sys.executable, "-m", *program, *words], env=environment, **pipes)
+def start(folder, name, *options, fault=(), devices=1, environment=None):
+    """Starts a training process. `fault` holds the first three arguments of `tests.training.faults`."""
+    module = ["tests.training.faults", *map(str, fault)] if fault else ["memot_jax"]
+    jax_settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    return subprocess.Popen(
+        [sys.executable, "-m", *module, *train_command(folder, name, *options)],
+        env=os.environ | jax_settings | (environment or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
 
 
-def finish(*processes, status=0, quiet=True):
+def finish(*processes, status=0, allow_tracebacks=False):
+    """Waits for processes, checks that each exits with `status`, and returns the first one's output."""
     try:
-        outputs = [process.communicate(timeout=400)[0] for process in processes]
+        outputs = [process.communicate(timeout=TIMEOUT_SECONDS)[0] for process in processes]
     finally:
         for process in processes:
             process.kill()
     assert [process.returncode for process in processes] == [status] * len(processes), outputs
-    assert not (quiet and "Traceback" in "".join(outputs)), outputs
+    if not allow_tracebacks:
+        assert "Traceback" not in "".join(outputs), outputs
     return outputs[0]
 
 
-def weights(folder):
-    return np.concatenate([x.ravel() for x in jax.tree.leaves(memot_jax.load(folder).params)])
+def flat_weights(folder):
+    return np.concatenate([array.ravel() for array in jax.tree.leaves(memot_jax.load(folder).params)])
 
 
 def free_port():
@@ -48,76 +57,103 @@ def free_port():
         return server.getsockname()[1]
 
 
+def assert_identical_weights(folder, reference):
+    assert flat_weights(folder).tobytes() == flat_weights(reference).tobytes()
+
+
+def assert_equal_within_rounding(folder, reference):
+    scalars = logged_scalars(folder)
+    expected = logged_scalars(reference)
+    for name in "loss", "gradient_norm":
+        assert scalars[name] == pytest.approx(expected[name], rel=1e-4)
+    # A few weights differ by more: Adam moves a weight by up to 2e-4 a step, even if its gradient is only rounding.
+    assert np.quantile(np.abs(flat_weights(folder) - flat_weights(reference)), 0.99) < 1e-6
+
+
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """A folder whose `whole` was trained without a stop, on one device, on four clips a step."""
+def folder(tmp_path_factory):
+    """A folder with a workdir named `reference`, which was trained without a stop on one device, four clips a step."""
     folder = write_experiment(tmp_path_factory.mktemp("processes"))
-    finish(start(folder, "whole", FOUR))
+    finish(start(folder, "reference", FOUR_CLIPS))
     return folder
 
 
-def assert_equal_within_rounding(run, name):
-    whole, other = (logged(run / each) for each in ("whole", name))
-    for scalar in "loss", "gradient_norm":
-        assert other[scalar] == pytest.approx(whole[scalar], rel=1e-4)
-    # Adam moves a weight by up to 2e-4 a step, even one whose gradient is nothing but rounding.
-    assert np.quantile(np.abs(weights(run / name) - weights(run / "whole")), 0.99) < 1e-6
+def test_a_run_on_four_devices_resumes_on_one_with_accumulation_and_matches_the_reference(folder):
+    finish(start(folder, "four", "--config.train.steps=4", devices=4))
+    assert "4 clip(s) a step, not 1" in finish(start(folder, "four"), status=1)
+    finish(start(folder, "four", "--config.train.accumulation=4"))
+    assert_equal_within_rounding(folder / "four", folder / "reference")
 
 
-def test_four_devices_give_the_losses_and_weights_of_one_which_goes_on_by_accumulation(run):
-    finish(start(run, "four", "--config.train.steps=4", devices=4))
-    assert "4 clip(s) a step, not 1" in finish(start(run, "four"), status=1)
-    finish(start(run, "four", "--config.train.accumulation=4"))
-    assert_equal_within_rounding(run, "four")
-
-
-def test_two_hosts_give_those_too_and_both_save_when_one_is_told_to_stop(run):
+def test_two_hosts_save_when_one_is_terminated_and_resume_to_match_the_reference(folder):
     port = free_port()
-    slurm = {"SLURM_JOB_ID": "1", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2"}
-    slurm |= {"JAX_COORDINATOR_PORT": str(port), "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}"}
-    tasks = [
-        start(run, "two", dying=dying, devices=2, SLURM_PROCID=task, SLURM_LOCALID=task, **slurm)
-        for task, dying in [("0", ()), ("1", ("SIGTERM", "stepping", 1))]
-    ]
-    assert "4 CPU device(s) on 2 host(s)" in finish(*tasks, status=143)
-    assert workdir.steps(run / "two") == [1]
 
-    by_hand = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
-    late = [(), ("LATE", "stepping", 1)]
-    finish(*(start(run, "two", *by_hand, f"--host={host}", dying=late[host], devices=2) for host in range(2)))
-    assert_equal_within_rounding(run, "two")
-    assert workdir.steps(run / "two" / "best") == workdir.steps(run / "whole" / "best")
+    def start_slurm_task(task, fault=()):
+        environment = {
+            "SLURM_JOB_ID": "1",
+            "SLURM_STEP_NODELIST": "127.0.0.1",
+            "SLURM_NTASKS": "2",
+            "SLURM_STEP_NUM_TASKS": "2",
+            "SLURM_PROCID": str(task),
+            "SLURM_LOCALID": str(task),
+            "JAX_COORDINATOR_PORT": str(port),
+            "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
+        }
+        return start(folder, "two", fault=fault, devices=2, environment=environment)
+
+    output = finish(start_slurm_task(0), start_slurm_task(1, fault=("SIGTERM", "step", 1)), status=143)
+    assert "4 CPU device(s) on 2 host(s)" in output
+    assert workdir.steps(folder / "two") == [1]
+
+    cluster = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
+    first_host = start(folder, "two", *cluster, "--host=0", devices=2)
+    late_host = start(folder, "two", *cluster, "--host=1", devices=2, fault=("DELAY", "step", 1))
+    finish(first_host, late_host)
+    assert_equal_within_rounding(folder / "two", folder / "reference")
+    assert workdir.steps(folder / "two") == [4, 5]
+    assert workdir.steps(folder / "two/best") == workdir.steps(folder / "reference/best")
 
 
-def test_after_being_killed_again_and_again_a_run_ends_with_the_same_bits(run):
-    options = FOUR, f"--config.data.cache={run}/another_cache"
-    for moment, count, saved in [
-        ("preparing", 10, []),  # with half the records written
-        ("committing", 3, []),  # the first checkpoint, with all its files written
-        ("committing", 5, [2]),  # the second, with one item of its two in place
-        ("stepping", 2, [2, 3]),  # the first step on longer clips
-        ("validating", 1, [3, 4]),
-        ("recording", 2, [3, 4]),  # between the best checkpoint and its score
+def test_both_hosts_are_refused_if_the_workdir_is_busy(tmp_path):
+    folder = write_experiment(tmp_path)
+    cluster = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
+    with locked(folder / "busy/training", "the test could not take the lock"):
+        processes = [start(folder, "busy", *cluster, f"--host={index}") for index in range(2)]
+        assert "another run is training" in finish(*processes, status=1)
+
+
+def test_a_run_that_is_killed_repeatedly_ends_with_identical_weights(folder):
+    options = FOUR_CLIPS, f"--config.data.cache={folder}/empty_cache"
+    for point, call_number, saved_steps in [
+        ("write_record", 4, []),  # with half of the records written
+        ("commit", 3, []),  # in the first checkpoint, with all its files written
+        ("commit", 5, [2]),  # in the second, with one of its two items in place
+        ("step", 2, [2, 3]),  # at the first step on longer clips
+        ("validate", 1, [3, 4]),
+        ("write_progress", 2, [3, 4]),  # between saving the best checkpoint and saving its score
     ]:
-        finish(start(run, "killed", *options, dying=("SIGKILL", moment, count)), status=-signal.SIGKILL)
-        assert workdir.steps(run / "killed") == saved, moment
-    finish(start(run, "killed", *options))
-    for part in "", "best":
-        assert weights(run / "killed" / part).tobytes() == weights(run / "whole" / part).tobytes()
-    assert sorted(path.name for path in (run / "killed" / "checkpoints").iterdir()) == ["4", "5"]
+        finish(start(folder, "killed", *options, fault=("SIGKILL", point, call_number)), status=-signal.SIGKILL)
+        assert workdir.steps(folder / "killed") == saved_steps, point
+    finish(start(folder, "killed", *options))
+    assert_identical_weights(folder / "killed", folder / "reference")
+    assert_identical_weights(folder / "killed/best", folder / "reference/best")
+    assert sorted(path.name for path in (folder / "killed/checkpoints").iterdir()) == ["4", "5"]
 
 
-def test_ctrl_c_and_sigterm_save_first(run):
-    assert "saved at step 1" in finish(start(run, "asked", FOUR, dying=("SIGINT", "stepping", 1)), status=130)
-    assert "saved at step 4" in finish(start(run, "asked", FOUR, dying=("SIGTERM", "stepping", 3)), status=143)
-    finish(start(run, "asked", FOUR, "--config.data.workers=2"))
-    assert weights(run / "asked").tobytes() == weights(run / "whole").tobytes()
-    assert list(logged(run / "asked")["validation/HOTA"]) == [4, 5]
+def test_ctrl_c_and_sigterm_save_before_stopping(folder):
+    output = finish(start(folder, "stopped", FOUR_CLIPS, fault=("SIGINT", "step", 1)), status=130)
+    assert "saved at step 1" in output
+    output = finish(start(folder, "stopped", FOUR_CLIPS, fault=("SIGTERM", "step", 3)), status=143)
+    assert "saved at step 4" in output
+    finish(start(folder, "stopped", FOUR_CLIPS, "--config.data.workers=2"))
+    assert_identical_weights(folder / "stopped", folder / "reference")
+    assert list(logged_scalars(folder / "stopped")["validation/HOTA"]) == [4, 5]
 
 
-def test_a_disk_that_fills_in_mid_save_leaves_the_last_checkpoint_whole(run):
-    shutil.copytree(run / "whole", run / "full")
-    process = start(run, "full", FOUR, "--config.train.steps=6", dying=("FULL", "stepping", 1))
-    assert "could not be written, and what was saved before is whole" in finish(process, status=1, quiet=False)
-    assert workdir.steps(run / "full") == [4, 5]
-    assert weights(run / "full").tobytes() == weights(run / "whole").tobytes()
+def test_a_disk_that_fills_during_a_save_leaves_the_last_checkpoint_intact(folder):
+    shutil.copytree(folder / "reference", folder / "full")
+    process = start(folder, "full", FOUR_CLIPS, "--config.train.steps=6", fault=("FULL_DISK", "step", 1))
+    output = finish(process, status=1, allow_tracebacks=True)
+    assert "could not be written, and what was saved before is intact" in output
+    assert workdir.steps(folder / "full") == [4, 5]
+    assert_identical_weights(folder / "full", folder / "reference")

@@ -1,46 +1,66 @@
+"""Tests of the train step and its optimizer, on a toy model."""
+
 import subprocess
 import sys
 
 import jax
 import numpy as np
-import pytest
+import optax
 
 from memot_jax.training.config import TrainConfig
+from memot_jax.training.optimizer import build_optimizer
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.step import Stepper
 from tests import tiny
+from tests.training.toy_model import ToyConfig, ToyModel
+
+MODEL = ToyModel(ToyConfig(hidden=8))
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_steps_lower_the_loss_and_a_non_finite_one_changes_nothing(precision):
-    config = TrainConfig(learning_rate=3e-3, precision=precision)
-    stepper = Stepper(tiny.model(loss=tiny.NO_NOISE), Schedule(config, steps_per_epoch=100))
-    batch = jax.tree.map(lambda x: x[None], tiny.clip([[0, 1], [1, 0]]))
-    state, losses = stepper.start(tiny.params()), []
-    for step in range(60):
-        state, scalars = stepper.step(state, batch, step)
-        losses.append(scalars["loss"])
-    assert losses[-1] < losses[0] / 2
-
-    assert all(x.dtype == np.float32 for x in jax.tree.leaves(state.params))
-
-    before = jax.tree.map(np.array, state)
-    state, scalars = stepper.step(state, batch | {"boxes": np.nan * batch["boxes"]}, 60)
-    assert not scalars["finite"]
-    jax.tree.map(np.testing.assert_array_equal, state, before)
+def test_the_optimizer_matches_optaxs_own_clipping_and_adamw():
+    config = TrainConfig(clip_norm=1.0)
+    params = MODEL.init(jax.random.key(0))
+    optimizer = build_optimizer(MODEL, config)
+    reference = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.0, weight_decay=config.weight_decay))
+    state = optimizer.init(params)
+    reference_state = reference.init(params)
+    # Adam ignores a constant scale, so clipping shows only if some gradients are over the limit and some under it.
+    for scale in 100.0, 0.01, 5.0:
+        grads = optax.tree.scale(scale, params)
+        updates, state = jax.jit(optimizer.update)(grads, state, params, gradient_norm=optax.tree.norm(grads))
+        expected, reference_state = jax.jit(reference.update)(grads, reference_state, params)
+        for name in params:
+            np.testing.assert_allclose(updates[name], expected[name], rtol=1e-5)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_gradient_lowers_for_accelerators_with_their_own_convolutions_and_no_host_callback(platform):
-    gradient = jax.jit(jax.grad(tiny.model(rematerialize=True).loss, has_aux=True))
-    traced = gradient.trace(tiny.params(), tiny.clip([[0, 1], [1, 0]]), jax.random.key(0))
-    text, on_cpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in (platform, "cpu"))
-    assert "callback" not in text
-    assert text.count("stablehlo.convolution") > on_cpu.count("stablehlo.convolution")
+def test_accumulation_gives_the_losses_and_the_gradient_of_one_large_batch():
+    clips = [tiny.clip([[0, 1]], seed) for seed in range(4)]
+    batch = jax.tree.map(lambda *arrays: np.stack(arrays), *clips)
+
+    def first_metrics(config):
+        stepper = Stepper(MODEL, Schedule(config, steps_per_epoch=1))
+        _, metrics = stepper.step(stepper.start(MODEL.init(jax.random.key(0))), batch, 0)
+        return metrics
+
+    expected = first_metrics(TrainConfig(clips_per_device=4))
+    accumulated = first_metrics(TrainConfig(clips_per_device=2, accumulation=2))
+    for name in "clip_losses", "gradient_norm":
+        np.testing.assert_allclose(accumulated[name], expected[name], rtol=1e-5)
 
 
-def test_the_models_and_the_train_step_import_on_a_bare_accelerator_image():
-    absent = "av PIL grain tensorflow_datasets ml_collections orbax jaxtyping huggingface_hub data_pipelines"
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent.split()}))\n"
-    code += "import memot_jax.models.registry, memot_jax.training.step"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_the_models_and_the_train_step_import_with_only_jax_flax_and_optax():
+    missing = [
+        "av",
+        "PIL",
+        "grain",
+        "tensorflow_datasets",
+        "ml_collections",
+        "orbax",
+        "jaxtyping",
+        "huggingface_hub",
+        "data_pipelines",
+    ]
+    code = f"import sys; sys.modules.update(dict.fromkeys({missing}))\n"
+    code += "import memot_jax.models.registry, memot_jax.training.schedule, memot_jax.training.step"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
