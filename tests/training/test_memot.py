@@ -13,10 +13,12 @@ from memot_jax.training.step import Stepper
 from tests import tiny
 from tests.training.runs import logged_scalars, train_command, write_experiment
 
+pytestmark = pytest.mark.slow
+
 _OBJECT_IDS = [[0, 1], [1, 0]]  # two frames of two objects
 
 
-@pytest.mark.parametrize("precision", ["float32", pytest.param("bfloat16", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_sixty_steps_halve_the_loss_and_a_non_finite_step_changes_nothing(precision):
     config = TrainConfig(learning_rate=3e-3, precision=precision)
     stepper = Stepper(tiny.model(loss=tiny.NO_NOISE), Schedule(config, steps_per_epoch=100))
@@ -47,7 +49,6 @@ def test_the_gradient_lowers_for_accelerators_with_native_convolutions_and_no_ho
         assert program.count("stablehlo.convolution") > cpu_program.count("stablehlo.convolution"), platform
 
 
-@pytest.mark.slow
 def test_the_command_trains_validates_and_resumes_with_the_same_weights(memot, tmp_path):
     folder = write_experiment(tmp_path)
     memot(*train_command(folder, "finished"))
