@@ -23,16 +23,24 @@ def dancetrack_names(*numbers: int) -> str:
     return ",".join(f"dancetrack{number:04d}" for number in numbers)
 
 
+# The sequences that are held out, like MOT17's second halves, because scores are reported on them: the rest of
+# DanceTrack, MOT16 (which has MOT17's videos), MOT20-01 and MOT15. The patterns are narrow, so that a user's ETH-lobby
+# is not taken for one of them.
+HELD_OUT = (
+    "dancetrack[0-9][0-9][0-9][0-9]*,MOT16-[01][0-9]*,MOT20-01*,"
+    "ADL-Rundle-[1368]*,AVG-TownCentre*,KITTI-1[3679],PETS09-S2L[12]*,Venice-[12],"
+    "ETH-Bahnhof*,ETH-Crossing*,ETH-Jelmoli*,ETH-Linthescher*,ETH-Pedcross2*,ETH-Sunnyday*,"
+    "TUD-Campus*,TUD-Crossing*,TUD-Stadtmitte*"
+)
+
 # A sequence belongs to the first group that matches its name.
 GROUPS = (
     Group(dancetrack_names(4, 7, 19, 26, 41, 63, 73, 79, 90, 97), weight=14, development=0, simulated=0.45),
     Group(dancetrack_names(14, 34, 47), weight=14, development=1, simulated=0.45),
-    Group("MOT17-*", weight=32, span=(0, 0.5), development=0.2, simulated=0.45),
+    Group("MOT17-[01][0-9]*", weight=32, span=(0, 0.5), development=0.2, simulated=0.45),
     Group("MOT20-0[235]", weight=6, development=0),
     Group("v_*_c[0-9][0-9][0-9]", weight=0.8, development=0),  # SportsMOT
-    # These are held out, like MOT17's second halves, because scores are reported on them: the rest of DanceTrack,
-    # MOT16 (which has MOT17's videos), MOT20-01 and MOT15.
-    Group("dancetrack[0-9]*,MOT16-*,MOT20-01,PETS09-*,TUD-*,ADL-Rundle-*,ETH-*,KITTI-1?,Venice-?", weight=0),
+    Group(HELD_OUT, weight=0),
     Group("*", weight=16),  # your own sequences
 )
 

@@ -4,6 +4,7 @@ import argparse
 import ast
 import dataclasses
 import inspect
+import re
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,23 +64,31 @@ def _usage(action: argparse.Action) -> str:
 def _settings_page() -> Iterator[str]:
     yield f"# Settings\n\n{_NOTICE}\n\n{_SETTINGS_INTRODUCTION}\n"
     for title, prefix, config_class in _SECTIONS:
-        yield f"## {title}\n\n| Setting | Default | Meaning |\n|---|---|---|"
+        description, _, _ = (inspect.getdoc(config_class) or "").partition("Attributes:")
+        yield f"## {title}\n\n{description.strip()}\n\n| Setting | Default | Meaning |\n|---|---|---|"
         yield from _setting_rows(config_class(), prefix)
         yield ""
 
 
 def _setting_rows(config: Any, prefix: str) -> Iterator[str]:
-    comments = _field_comments(type(config))
+    comments = _field_comments(type(config)) | _documented_attributes(type(config))
     annotations = get_type_hints(type(config))
     for field in dataclasses.fields(config):
         default = getattr(config, field.name)
         if dataclasses.is_dataclass(default):
             yield from _setting_rows(default, f"{prefix}{field.name}.")
             continue
-        meaning = comments[field.name]
-        if get_origin(annotations[field.name]) is Literal:
+        meaning = comments[field.name].removesuffix(".")
+        if get_origin(annotations[field.name]) is Literal and '"' not in meaning:
             meaning += f" ({', '.join(f'`{choice}`' for choice in get_args(annotations[field.name]))})"
         yield _row(f"`{prefix}{field.name}`", _format_default(default), meaning)
+
+
+def _documented_attributes(config_class: type) -> dict[str, str]:
+    """Returns the text of each entry in the `Attributes:` section of a class's docstring."""
+    _, _, section = (inspect.getdoc(config_class) or "").partition("Attributes:")
+    entries = re.findall(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
+    return {name: " ".join(text.split()) for name, text in entries}
 
 
 def _field_comments(config_class: type) -> dict[str, str]:

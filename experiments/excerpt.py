@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=1, help="the first frame to copy, from 1")
     parser.add_argument("--frames", type=int, default=30, help="the number of frames to copy")
     arguments = parser.parse_args()
-    write_excerpt(Sequence.at(arguments.sequence), arguments.out, arguments.first, arguments.frames)
+    write_excerpt(Sequence.from_folder(arguments.sequence), arguments.out, arguments.first, arguments.frames)
 
 
 if __name__ == "__main__":

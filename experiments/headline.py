@@ -26,8 +26,8 @@ from memot_jax.core.types import Detections, Tracks
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.discovery import find_source
 from memot_jax.io.sequences import Sequence
-from memot_jax.io.sources import find_source
 from memot_jax.io.tables import NO_CLASS, Table
 from memot_jax.models.protocol import InputType
 from memot_jax.pipeline.track import track_source, tracker_for
@@ -99,7 +99,7 @@ def read_excerpts(root: Path, split: Split) -> Iterator[Excerpt]:
     folders = sorted(root.glob(split.pattern))
     if not folders:
         sys.exit(f"{root} has no {split.pattern}")
-    for sequence in map(Sequence.at, folders):
+    for sequence in map(Sequence.from_folder, folders):
         assert sequence.length
         first = sequence.length // 2 + 2 if split.second_half else 1
         frames = range(first, sequence.length + 1, split.stride)
@@ -161,7 +161,7 @@ def track_images(excerpt: Excerpt, model: TrainedModel, detector: str | None) ->
     offset = excerpt.frames.start - 1
     source = dataclasses.replace(source, images=source.images[offset:])
     tracker = tracker_for(source, model, None, detector=detector)
-    tracked_frames = track_source(source, tracker, pictures=False)
+    tracked_frames = track_source(source, tracker, with_images=False)
     return Table.from_tracks((offset + frame.number, tracks) for frame, tracks in tracked_frames)
 
 

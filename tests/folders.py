@@ -15,9 +15,9 @@ def write_sequence(folder, labels=None, frames=6, size=(48, 32), images=True):
     return folder
 
 
-def walker(frames=6, identity=1, mark=1, kind=1, top=4, visibility=1):
+def walker(frames=6, identity=1, mark=1, class_id=1, top=4, visibility=1):
     """The label rows of an object that moves right by two pixels a frame."""
-    return "".join(f"{n},{identity},{2 * n},{top},8,12,{mark},{kind},{visibility}\n" for n in range(1, frames + 1))
+    return "".join(f"{n},{identity},{2 * n},{top},8,12,{mark},{class_id},{visibility}\n" for n in range(1, frames + 1))
 
 
 def write_detected(folder, frames=30, images=False):

@@ -97,7 +97,7 @@ def _find_videos(root: str) -> list[list[Sequence]]:
         folders += sorted(top.glob("*/" * depth))
     copies = collections.defaultdict(list)
     for folder in filter(is_sequence, folders):
-        sequence = Sequence.at(folder)
+        sequence = Sequence.from_folder(folder)
         copies[folder.parent, video_name(sequence.name)].append(sequence)
     return list(copies.values())
 

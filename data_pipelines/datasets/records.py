@@ -70,7 +70,7 @@ class FrameBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     def read_videos(self) -> list[list[FrameOnDisk]]:
         """Returns the frames of each video of the data set."""
 
-    def footage(self) -> RecordVideos:
+    def open_records(self) -> RecordVideos:
         """Opens the records, after preparing them if no earlier run has."""
         if not Path(self.data_dir).exists():
             console.print(f"Preparing {len(self._frames):,} frames in {self.data_dir}")

@@ -9,14 +9,14 @@ from data_pipelines.datasets.splits import Excerpt
 from data_pipelines.datasets.videos import FrameOnDisk
 from memot_jax.core.errors import InputError
 from memot_jax.io.benchmarks import rule_for
-from memot_jax.io.classes import label_numbers
+from memot_jax.io.classes import label_class_ids
 from memot_jax.io.tables import NO_CLASS, Table
 
 
 def labelled_videos(excerpts: list[Excerpt], classes: Sequence[str]) -> list[list[FrameOnDisk]]:
     """Returns the frames of each excerpt with their targets, whose class ids are indices into `classes`.
 
-    The labels must number the model's `classes` as `label_numbers` does. But if the model and the labels both have
+    The labels must number the model's `classes` as `label_class_ids` does. But if the model and the labels both have
     only one class, it may have any number.
     """
     tables = [_scored_labels(excerpt) for excerpt in excerpts]
@@ -42,7 +42,7 @@ def _scored_labels(excerpt: Excerpt) -> Table:
 def _class_indices(excerpt: Excerpt, labels: Table, classes: Sequence[str]) -> np.ndarray:
     """Returns the index of each row's class among the model's. A row that has no class gets the first."""
     label_names = excerpt.sequence.class_names
-    numbers = np.abs(label_numbers(classes, label_names))  # a model's only class has NO_CLASS, and matches class 1
+    numbers = np.abs(label_class_ids(classes, label_names))  # a model's only class has NO_CLASS, and matches class 1
     is_class = labels.classes[:, None] == numbers
     unknown = labels.classes[~is_class.any(axis=1) & (labels.classes != NO_CLASS)]
     if len(unknown):

@@ -57,7 +57,7 @@ class _FolderData:
         self._builders = [MotChallenge(self._splits.training, classes, cache), *stills]
 
     def clips(self, canvas: tuple[int, int]) -> ImageClips:
-        return ImageClips([builder.footage() for builder in self._builders], canvas, self._config)
+        return ImageClips([builder.open_records() for builder in self._builders], canvas, self._config)
 
     def labels_digest(self) -> str:
         return "+".join(builder.labels_digest for builder in self._builders)

@@ -40,11 +40,11 @@ def check(canvas: Canvas) -> Iterator[Row]:
     implementations: list[Implementation] = ["xla"]
     if _has_kernel():
         implementations.append("pallas")
-        inputs = reference.awkward_inputs(batch=2, queries=203, heads=8, depth=32, points=4)
+        inputs = reference.edge_case_inputs(batch=2, queries=203, heads=8, depth=32, points=4)
     else:
         if jax.default_backend() == "cpu":
             implementations.append("interpreter")
-        inputs = reference.awkward_inputs(batch=1, queries=19, heads=2, depth=32, points=1)
+        inputs = reference.edge_case_inputs(batch=1, queries=19, heads=2, depth=32, points=1)
 
     for implementation, precision in itertools.product(implementations, _PRECISIONS):
         error = np.max(reference.errors(implementation, precision, inputs))
@@ -117,7 +117,7 @@ def training(canvas: Canvas) -> Iterator[Row]:
         times[implementation] /= CLIP_FRAMES
         yield Row(work, implementation, format_duration(times[implementation]))
         if pytorch := _import_pytorch():
-            image = workloads.picture(canvas)
+            image = workloads.random_image(canvas)
             times |= _time({"PyTorch": pytorch.train_step(pytorch.deformable_detr(), image, bfloat16=True)})
             yield speedup_row(work, times, "PyTorch", implementation)
 

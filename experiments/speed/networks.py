@@ -23,6 +23,7 @@ from memot_jax.models.memot import MeMOT
 from memot_jax.models.memot.network import Network
 from memot_jax.models.protocol import Params
 from memot_jax.ops.products import Precision
+from memot_jax.weights.hub import REVISIONS
 from memot_jax.weights.pretrained import import_weights
 
 _SMALL_CANVAS = (240, 320)
@@ -52,7 +53,7 @@ def frame(_: Path) -> Iterator[Row]:
     model, params, baseline = _models_with_equal_detectors()
     calls = {
         "ours": workloads.tracking_step(model, params),
-        "PyTorch": pytorch.inference(baseline, workloads.picture(CANVAS)),
+        "PyTorch": pytorch.inference(baseline, workloads.random_image(CANVAS)),
         "ours in bfloat16": workloads.tracking_step(model, params, "bfloat16"),
     }
     times = time_interleaved(calls, rounds=3)
@@ -63,7 +64,7 @@ def frame(_: Path) -> Iterator[Row]:
 def train(_: Path) -> Iterator[Row]:
     """Times MeMOT's whole train step, per frame, against the forward and backward pass of PyTorch's detector."""
     model, params, baseline = _models_with_equal_detectors()
-    baseline_step = pytorch.train_step(baseline, workloads.picture(CANVAS))
+    baseline_step = pytorch.train_step(baseline, workloads.random_image(CANVAS))
     for precision in get_args(Precision):
         times = time_interleaved(
             {"ours": workloads.train_step(model, params, precision), "PyTorch": baseline_step}, rounds=2
@@ -78,7 +79,9 @@ def detector(root: Path) -> Iterator[Row]:
     image, _ = fit(full_hd, (800, 1066), window=(0, 0, 1439.1, 1080))  # a 4:3 crop
     ours = DetrDetector()
     ours_float32 = DetrDetector(precision="float32")
-    model = transformers.DetrForObjectDetection.from_pretrained(DEFAULT_DETECTOR).eval()
+    model = transformers.DetrForObjectDetection.from_pretrained(
+        DEFAULT_DETECTOR, revision=REVISIONS[DEFAULT_DETECTOR]
+    ).eval()
     onnx_boxes = _onnx_inference(model, image)
     pytorch_bfloat16 = pytorch.inference(copy.deepcopy(model).bfloat16(), image)
     pytorch_float32 = pytorch.inference(model, image)
@@ -116,7 +119,7 @@ def _models_with_equal_detectors() -> tuple[MeMOT, Params, Any]:
         detector_params, _ = import_weights(model, folder)
     params = workloads.random_params(model) | detector_params
 
-    image = workloads.picture(_PARITY_CANVAS)
+    image = workloads.random_image(_PARITY_CANVAS)
     inputs = {"image": image, "size": np.array(_PARITY_CANVAS)}
 
     @jax.jit

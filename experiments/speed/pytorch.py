@@ -9,7 +9,7 @@ import transformers
 from transformers.models.deformable_detr.modeling_deformable_detr import MultiScaleDeformableAttention
 
 from experiments.speed import workloads
-from memot_jax.models.resnet import normalise
+from memot_jax.models.resnet import normalize_image
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -57,7 +57,7 @@ def deformable_detr() -> Any:
 
 def to_tensor(image: Any) -> Any:
     """Normalizes a uint8 [H, W, 3] image into a [1, 3, H, W] tensor. It stays channels-last, which is faster."""
-    return torch.tensor(np.asarray(normalise(image))[None], device=DEVICE).permute(0, 3, 1, 2)
+    return torch.tensor(np.asarray(normalize_image(image))[None], device=DEVICE).permute(0, 3, 1, 2)
 
 
 def inference(model: Any, image: np.ndarray) -> Callable[[], Any]:

@@ -31,7 +31,7 @@ class AttentionInputs(NamedTuple):
         return self._replace(value=self.value.astype(precision), output_gradient=self.output_gradient.astype(precision))
 
 
-def awkward_inputs(batch: int, queries: int, heads: int, depth: int, points: int) -> AttentionInputs:
+def edge_case_inputs(batch: int, queries: int, heads: int, depth: int, points: int) -> AttentionInputs:
     """Returns random float32 inputs. The queries take turns at four ways of placing their samples."""
     rng = np.random.default_rng(0)
     shape = (batch, queries, heads, len(SHAPES), points, 2)

@@ -95,7 +95,7 @@ def cameras(root: Path) -> Iterator[Row]:
 
 def video(root: Path) -> Iterator[Row]:
     """Times `memot track --video` on a 1080p clip, per frame, against the detector's network alone."""
-    files = Sequence.at(root / _FEW_PEOPLE.folder).images()[:_VIDEO_FRAMES]
+    files = Sequence.from_folder(root / _FEW_PEOPLE.folder).images()[:_VIDEO_FRAMES]
     detector = DetrDetector()
     first_image = read_image(files[0])
     resized = np.asarray(first_image.resize(resized_size((first_image.height, first_image.width), MAX_SIDES)))
@@ -120,7 +120,7 @@ def video(root: Path) -> Iterator[Row]:
 
 def precision(root: Path) -> Iterator[Row]:
     """Measures how bfloat16 in the built-in detector changes HOTA, on every third frame of MOT17's first halves."""
-    sequences = [Sequence.at(folder) for folder in sorted(root.glob("MOT17/train/MOT17-[01][1249]-FRCNN"))]
+    sequences = [Sequence.from_folder(folder) for folder in sorted(root.glob("MOT17/train/MOT17-[01][1249]-FRCNN"))]
     hota = {}
     for name in get_args(Precision):
         hota[name] = evaluate(_track_first_half(sequence, name) for sequence in sequences).combined["HOTA"]
@@ -139,7 +139,7 @@ def _track_first_half(sequence: Sequence, detector_precision: Precision) -> tupl
 
 
 def _read_pedestrians(root: Path, clip: Clip) -> Table:
-    sequence = Sequence.at(root / clip.folder)
+    sequence = Sequence.from_folder(root / clip.folder)
     labels = sequence.labels().between(clip.frames[0], clip.frames[-1])
     return labels[rule_for(sequence.name).targets(labels)]
 

@@ -20,8 +20,10 @@ _CLIP_FRAMES = 4
 
 def memory(_: Path) -> Iterator[Row]:
     """Reports the train step's memory at three clip lengths, from XLA's analysis. The step is compiled, not run."""
-    stepper = workloads.stepper(workloads.memot())
-    gigabytes = {frames: stepper.memory(workloads.batch(workloads.CANVAS, frames)) / 1e9 for frames in (2, 22, 96)}
+    trainer = workloads.make_trainer(workloads.memot())
+    gigabytes = {
+        frames: trainer.memory_bytes(workloads.batch(workloads.CANVAS, frames)) / 1e9 for frames in (2, 22, 96)
+    }
     measured = f"{gigabytes[22]:.1f} GB, {gigabytes[2]:.1f} GB"
     yield Row("Memory of a 22-frame clip against a 2-frame one", measured, f"{gigabytes[22] / gigabytes[2]:.2f}x")
     yield Row("Memory of a 96-frame clip", "", f"{gigabytes[96]:.1f} GB")

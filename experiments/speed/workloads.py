@@ -18,7 +18,7 @@ from memot_jax.ops.deformable import Implementation
 from memot_jax.ops.products import Precision, at_precision
 from memot_jax.training.config import TrainConfig
 from memot_jax.training.schedule import Schedule
-from memot_jax.training.step import Stepper
+from memot_jax.training.step import Trainer
 
 type Canvas = tuple[int, int]  # (height, width)
 
@@ -96,7 +96,7 @@ def random_params(model: MeMOT) -> Params:
     return dict(jax.tree.map_with_path(draw, shapes))
 
 
-def picture(canvas: Canvas) -> np.ndarray:
+def random_image(canvas: Canvas) -> np.ndarray:
     """Returns a uint8 [H, W, 3] image of noise."""
     return np.random.default_rng(0).integers(256, size=(*canvas, 3), dtype=np.uint8)
 
@@ -106,7 +106,7 @@ def tracking_step(model: MeMOT, params: Params, precision: Precision = "float32"
     step = jax.jit(model.step)
     params = at_precision(jax.device_put(params), precision)
     state = model.initial_state()
-    inputs = {"image": picture(model.image_size)}
+    inputs = {"image": random_image(model.image_size)}
 
     def run() -> Any:
         nonlocal state
@@ -143,16 +143,16 @@ def comparable_outputs(model: MeMOT, params: Params) -> dict[str, np.ndarray]:
     return dict(jax.device_get(run(params, _random_clip(model.image_size, CLIP_FRAMES))))
 
 
-def stepper(model: MeMOT, precision: Precision = "float32") -> Stepper:
+def make_trainer(model: MeMOT, precision: Precision = "float32") -> Trainer:
     """Returns the step that training itself uses, with its optimizer."""
-    return Stepper(model, Schedule(TrainConfig(precision=precision), steps_per_epoch=1000))
+    return Trainer(model, Schedule(TrainConfig(precision=precision), steps_per_epoch=1000))
 
 
 def train_step(model: MeMOT, params: Params, precision: Precision = "float32") -> Callable[[], float]:
     """Returns a call that takes one train step on clips of `CLIP_FRAMES` frames, and gives the loss."""
-    trainer = stepper(model, precision)
+    trainer = make_trainer(model, precision)
     clips = batch(model.image_size, CLIP_FRAMES)
-    state = trainer.start(params)
+    state = trainer.init_state(params)
 
     def run() -> float:
         nonlocal state
@@ -172,7 +172,7 @@ def _cell_centres(height: int, width: int) -> np.ndarray:
 
 def _random_clip(canvas: Canvas, frames: int) -> dict[str, np.ndarray]:
     return {
-        "images": np.broadcast_to(picture(canvas), (frames, *canvas, 3)),
+        "images": np.broadcast_to(random_image(canvas), (frames, *canvas, 3)),
         "size": np.array(canvas, np.int32),
         "boxes": np.random.default_rng(0).uniform(0.1, 0.7, (frames, _OBJECTS_PER_FRAME, 4)).astype(np.float32),
         "ids": np.tile(np.arange(_OBJECTS_PER_FRAME, dtype=np.int32), (frames, 1)),

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Writes the figure, and prints its path."""
-    from memot_jax.io.sources import find_source
+    from memot_jax.io.discovery import find_source
     from memot_jax.pipeline.attention import replay_attention
     from memot_jax.visualize.attention import draw_attention
     from memot_jax.weights.loading import load

@@ -20,7 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     """Runs the command, and returns its exit status. A source that fails is reported, and the rest are drawn."""
     from memot_jax.core.files import protect_inputs
     from memot_jax.core.terminal import console, progress_bar
-    from memot_jax.io.sources import find_sources
+    from memot_jax.io.discovery import find_sources
     from memot_jax.visualize.video import draw_results, read_results
 
     failures = Failures(arguments.command)

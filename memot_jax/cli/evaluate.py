@@ -73,8 +73,8 @@ def _write_report(
     arguments: argparse.Namespace, report: Report, sequences: list[Sequence], class_names: tuple[str, ...]
 ) -> None:
     from memot_jax.core.files import atomic_write
+    from memot_jax.io.discovery import find_source
     from memot_jax.io.images import list_images
-    from memot_jax.io.sources import find_source
     from memot_jax.visualize.report import render
 
     sources = {

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Runs the command, and returns its exit status. A source that fails is reported, and the rest are tracked."""
-    from memot_jax.io.sources import find_sources
+    from memot_jax.io.discovery import find_sources
 
     # This comes before the import of JAX, so that bad input is refused at once.
     failures = Failures(arguments.command)

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     config = read_config(arguments.config)
     for name, value in _parse_overrides(arguments.overrides):
         override(config, name, value)
-    experiment = Experiment.of(config)
+    experiment = Experiment.from_config(config)
     workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
 
     enable_compilation_cache()

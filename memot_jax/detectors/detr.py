@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from memot_jax.core.defaults import DEFAULT_DETECTOR, DeviceName
 from memot_jax.core.devices import Device, find_device
-from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.errors import InputError, UnavailableError, warn_input
 from memot_jax.core.types import Detections
 from memot_jax.detectors.calibration import calibrate
 from memot_jax.detectors.coco import COCO_CLASSES
@@ -21,7 +21,7 @@ from memot_jax.models.detr import Detr, Proposals
 from memot_jax.models.protocol import Params
 from memot_jax.ops.products import Precision, at_precision
 from memot_jax.weights.detr import convert_detr
-from memot_jax.weights.hub import UnavailableError, open_checkpoint
+from memot_jax.weights.hub import open_checkpoint
 
 MAX_SIDES = (800, 1333)  # the limits on a resized image's shorter and longer side, as in DETR's training
 _NO_OBJECT = -1  # the column of the logits that stands for "no object"

@@ -58,12 +58,14 @@ def read_pair(sequence: Sequence, results_path: Path, rule: Rule | None = None) 
     results = TableFile.read(results_path, last_frame)
     rule = rule or rule_for(sequence.name)
     if len(labels.table) and not rule.objects(labels.table).any():
-        raise InputError(f"{labels.at(0)}: no row counts under the rule ({rule.description}); column 7 is the mark")
+        raise InputError(
+            f"{labels.location(0)}: no row counts under the rule ({rule.description}); column 7 is the mark"
+        )
     mismatches.check_frames(labels, results, last_frame)
     mismatches.check_units(labels, results, rule)
     if rule.has_classes:
         mismatches.check_classes(labels, results)
-    return sequence.name, labels.noted(), results.noted()
+    return sequence.name, labels.table_with_warning(), results.table_with_warning()
 
 
 def _labelled_sequences(truth: Path, results: Path, only: Collection[str]) -> list[Sequence]:
@@ -87,7 +89,7 @@ def _sequence_of_label_file(label_file: Path, results: Path) -> Sequence:
     """
     label_file = label_file.absolute()
     is_in_gt_folder = label_file.parent.name == "gt"
-    sequence = Sequence.at(label_file.parent.parent if is_in_gt_folder else label_file.parent)
+    sequence = Sequence.from_folder(label_file.parent.parent if is_in_gt_folder else label_file.parent)
 
     names = []
     if is_in_gt_folder:

@@ -39,7 +39,7 @@ def check_frames(labels: TableFile, results: TableFile, last_frame: int | None) 
         # Only a file that counts from 1 can reach the last frame.
         if other.table.frames[-1] < (last_frame or from_zero.table.frames[-1]):
             raise InputError(
-                f"{from_zero.at(0)}: its frames count from 0, and those of {other.path} could count from 0 or 1; "
+                f"{from_zero.location(0)}: its frames count from 0, and those of {other.path} could count from 0 or 1; "
                 "add 1 to every frame of each file that counts from 0"
             )
     elif not labels.counts_from_zero and results.table.frames[-1] + 1 == labels.table.frames[-1]:
@@ -71,7 +71,7 @@ def check_units(labels: TableFile, results: TableFile, rule: Rule) -> None:
     if only_one_is_normalized or (has_evidence and _is_rescaled(valid_labels, valid_results, size_scale, extent_scale)):
         x_factor, y_factor = np.exp(extent_scale)
         raise InputError(
-            f"{results.at(0)}: boxes on another scale than those of {labels.path}, at about {x_factor:.2g} "
+            f"{results.location(0)}: boxes on another scale than those of {labels.path}, at about {x_factor:.2g} "
             f"times their width and {y_factor:.2g} their height; both must be in pixels of the same image"
         )
 
@@ -99,7 +99,7 @@ def check_classes(labels: TableFile, results: TableFile) -> None:
         covers_that_class = np.mean(predicted_classes[true_classes == true_class] == predicted) > _MIN_CLASS_AGREEMENT
         if true_class != predicted and means_one_class and covers_that_class:
             first_row = int(np.argmax(results.table.classes == predicted))
-            message = f"{results.at(first_row)}: its class {predicted} is class {true_class} in {labels.path}"
+            message = f"{results.location(first_row)}: its class {predicted} is class {true_class} in {labels.path}"
             if predicted not in label_class_ids:
                 raise InputError(f"{message}; renumber one of them, or ignore classes with --rule mot15")
             warn_input(f"{message}, and is scored as wrong")
@@ -112,7 +112,7 @@ def _check_sizes_are_not_corners(file: TableFile, reference: Table) -> None:
     could_be_corners = (bottom_right > 2 * top_left).all()
     if could_be_corners and _matches_better(reference, file.table, np.hstack([top_left, bottom_right - top_left])):
         raise InputError(
-            f"{file.at(0)}: columns 5 and 6 hold a corner, not a width and a height; "
+            f"{file.location(0)}: columns 5 and 6 hold a corner, not a width and a height; "
             "add the header frame,id,x1,y1,x2,y2"
         )
 

@@ -30,7 +30,7 @@ def find_class(name: str, names: Sequence[str]) -> int | None:
     return None
 
 
-def label_numbers(classes: Sequence[str], label_names: Sequence[str] = ()) -> np.ndarray:
+def label_class_ids(classes: Sequence[str], label_names: Sequence[str] = ()) -> np.ndarray:
     """Returns the class id that each of a model's classes has in MOTChallenge files.
 
     A class takes the id of the label class with its name, or else an id above all of the labels'. If no name

@@ -45,13 +45,13 @@ class Columns:
 
     Attributes:
         path: the file.
-        lines: [K] each row's line number, from 1.
+        line_numbers: [K] each row's line number, from 1.
         values: [K] float64 for each column, by name. Ids that are too large for float64 are int64.
         has_header: whether a header named the columns.
     """
 
     path: Path
-    lines: np.ndarray
+    line_numbers: np.ndarray
     values: dict[str, np.ndarray]
     has_header: bool
 
@@ -63,7 +63,7 @@ class Columns:
         if invalid.any():
             row = int(invalid.argmax())
             row_values = {name: f"{column[row]:.15g}" for name, column in self.values.items()}
-            raise InputError(f"{self.path}, row {self.lines[row]}: {message.format(**row_values)}")
+            raise InputError(f"{self.path}, row {self.line_numbers[row]}: {message.format(**row_values)}")
 
 
 def read_columns(path: Path, needs_id: bool) -> Columns:

@@ -24,7 +24,7 @@ class DetectionFile:
     path: Path
     table: Table
     features: np.ndarray | None = None  # [K, F], a re-ID feature for each row of the table
-    lines: np.ndarray | None = None  # [K], each row's line number in the file
+    line_numbers: np.ndarray | None = None  # [K], each row's place in the file
 
     @classmethod
     def read(cls, path: Path, last_frame: int | None = None) -> Self:
@@ -32,14 +32,14 @@ class DetectionFile:
         if not path.is_file():
             raise InputError(f"{path}: no such detections file")
         file = TableFile.read(path, last_frame, detections=True)
-        table = file.noted()
+        table = file.table_with_warning()
         scores_are_placeholders = len(table) and table.scores.min() == table.scores.max() <= 0
         if scores_are_placeholders:
             table = dataclasses.replace(table, scores=np.ones(len(table)))
         features_path = path.with_suffix(".npy")
         # A detection's id is its place in the file, which is the order that the features are in.
         features = _read_features(features_path, len(table))[table.ids] if features_path.is_file() else None
-        return cls(path, table, features, file.lines)
+        return cls(path, table, features, file.line_numbers)
 
     @functools.cached_property
     def last_frame(self) -> int:
@@ -79,7 +79,7 @@ class DetectionFile:
         """Raises `InputError` if a row lies past the end of a video with this many frames."""
         if self.last_frame > frame_count:
             row = int(self.table.frames.searchsorted(frame_count + 1))
-            where = self.path if self.lines is None else f"{self.path}, row {self.lines[row]}"
+            where = self.path if self.line_numbers is None else f"{self.path}, row {self.line_numbers[row]}"
             raise InputError(f"{where}: frame {self.table.frames[row]} is past the video's last, {frame_count}")
 
     @functools.cached_property

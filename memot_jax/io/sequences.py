@@ -36,7 +36,7 @@ class Sequence:
     fps: float | None = None
 
     @classmethod
-    def at(cls, folder: Path) -> Self:
+    def from_folder(cls, folder: Path) -> Self:
         """Returns the sequence in a folder, named after that folder."""
         info_file = folder / "seqinfo.ini"
         info = configparser.ConfigParser(interpolation=None)
@@ -109,11 +109,11 @@ def find_sequences(root: Path, split: str = "") -> list[Sequence]:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     if is_sequence(root):
-        return [Sequence.at(root)]
+        return [Sequence.from_folder(root)]
     folders = list(filter(is_sequence, root.glob("*/")))
     if not folders:
         folders = list(filter(is_sequence, root.glob(f"{split}*/*/")))
     for name, count in collections.Counter(folder.name for folder in folders).items():
         if count > 1:
             raise InputError(f"{root}: {count} sequences are named {name}; give one of its subfolders")
-    return [Sequence.at(folder) for folder in sorted(folders, key=lambda folder: folder.name)]
+    return [Sequence.from_folder(folder) for folder in sorted(folders, key=lambda folder: folder.name)]

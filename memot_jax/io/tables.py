@@ -88,13 +88,13 @@ class TableFile:
     Attributes:
         path: the file.
         table: its rows, with frames that count from 1.
-        lines: [K] the line number of each of the table's rows.
+        line_numbers: [K] the line number of each of the table's rows.
         counts_from_zero: whether the file's frames count from 0, so that the table's are higher by 1.
     """
 
     path: Path
     table: Table
-    lines: np.ndarray
+    line_numbers: np.ndarray
     counts_from_zero: bool
 
     @classmethod
@@ -109,29 +109,29 @@ class TableFile:
         columns = read_columns(path, needs_id=not detections)
         if detections:
             _check_has_id_column(columns)
-            columns.values["id"] = np.arange(len(columns.lines))
+            columns.values["id"] = np.arange(len(columns.line_numbers))
         _check_values(columns, last_frame)
         counts_from_zero = bool((columns.values["frame"] == 0).any())
         table = _build_table(columns, frame_offset=int(counts_from_zero))
         if not detections:
             _check_ids(columns, table)
         order = np.argsort(table.frames, kind="stable")
-        return cls(path, table[order], columns.lines[order], counts_from_zero)
+        return cls(path, table[order], columns.line_numbers[order], counts_from_zero)
 
-    def noted(self) -> Table:
+    def table_with_warning(self) -> Table:
         """Returns the table, and warns the user if its frames were renumbered."""
         if self.counts_from_zero:
             warn_input(f"{self.path} counts frames from 0, so its frame 0 is frame 1 here")
         return self.table
 
-    def at(self, row: int) -> str:
+    def location(self, row: int) -> str:
         """Returns the file and line of one of the table's rows, to start a message with."""
-        return f"{self.path}, row {self.lines[row]}"
+        return f"{self.path}, row {self.line_numbers[row]}"
 
 
 def read_table(path: Path, last_frame: int | None = None) -> Table:
     """Reads a file of labels or results. A row past `last_frame` raises `InputError`."""
-    return TableFile.read(path, last_frame).noted()
+    return TableFile.read(path, last_frame).table_with_warning()
 
 
 def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
@@ -151,7 +151,7 @@ def _are_normalized(boxes: np.ndarray) -> bool:
 def _build_table(columns: Columns, frame_offset: int) -> Table:
     """Returns the rows in the file's order, with defaults for the columns that the file lacks."""
     values = columns.values
-    count = len(columns.lines)
+    count = len(columns.line_numbers)
     right = values["right"] if "right" in values else values["left"] + values["width"]
     bottom = values["bottom"] if "bottom" in values else values["top"] + values["height"]
     visibility = values.get("visibility", np.ones(count))
@@ -174,7 +174,7 @@ def _check_has_id_column(columns: Columns) -> None:
     heights_are_scores = (values["height"] <= 1).all() and (values["width"] > 2).any()
     if ids_are_coordinates or heights_are_scores:
         raise InputError(
-            f"{columns.path}, row {columns.lines[0]}: expected frame, id, left, top, width, height, score; "
+            f"{columns.path}, row {columns.line_numbers[0]}: expected frame, id, left, top, width, height, score; "
             "for other columns, add a header such as frame,x1,y1,x2,y2,score"
         )
 

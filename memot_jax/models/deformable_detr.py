@@ -12,7 +12,7 @@ from flax import struct
 
 from memot_jax.models.deformable_layers import DecoderLayer, EncoderLayer, Pyramid
 from memot_jax.models.layers import TORCH_NORM_EPSILON, BoxHead, Dense, ScoreHead, sine_encoding
-from memot_jax.models.resnet import Conv, ResNet50, SmallResNet, normalise
+from memot_jax.models.resnet import Conv, ResNet50, SmallResNet, normalize_image
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int, UInt8
@@ -28,14 +28,14 @@ _BACKBONES = {"resnet50": ResNet50, "small": SmallResNet}
 class DetectorConfig:
     """Deformable DETR's sizes. MeMOT's memory encoder and decoder take their widths from here too."""
 
-    backbone: Literal["resnet50", "small"] = "resnet50"
+    backbone: Literal["resnet50", "small"] = "resnet50"  # "small" is a shallow ResNet for tiny images
     dim: int = 256  # the width of every embedding
     hidden: int = 1024  # the width inside the feed-forward blocks
-    heads: int = 8
+    heads: int = 8  # the number of attention heads
     levels: int = 4  # the number of feature maps
     points: int = 4  # the samples that each head takes from each level
-    encoder_layers: int = 4
-    decoder_layers: int = 4
+    encoder_layers: int = 4  # the depth of the transformer's encoder
+    decoder_layers: int = 4  # the depth of its decoder
     proposals: int = 300  # the number of object queries
     dropout: float = 0.0  # applied in training, and only to a frozen DETR's outputs
     attention: Literal["xla", "pallas"] = "xla"  # "pallas" uses the kernel on an NVIDIA GPU, and XLA elsewhere
@@ -122,7 +122,7 @@ class DeformableDetr(nn.Module):
     def _feature_maps(self, image: Array, size: Array) -> list[Array]:
         """Projects the backbone's last maps to the model's width. Each further level halves the one before it."""
         config = self.config
-        pixels = jnp.where(_valid_mask(image.shape[:2], size)[..., None], normalise(image), 0)
+        pixels = jnp.where(_valid_mask(image.shape[:2], size)[..., None], normalize_image(image), 0)
         backbone_maps = _BACKBONES[config.backbone](name="backbone")(pixels)[-config.levels :]
         feature_maps: list[Array] = []
         for level in range(config.levels):

@@ -11,7 +11,7 @@ import numpy as np
 from flax import struct
 
 from memot_jax.models.layers import BoxHead, Dense, LayerNorm, TransformerLayer, sine_encoding
-from memot_jax.models.resnet import Conv, ResNet50, normalise
+from memot_jax.models.resnet import Conv, ResNet50, normalize_image
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, UInt8
@@ -42,7 +42,7 @@ class Detr(nn.Module):
 
     @nn.compact
     def __call__(self, image: UInt8[Array, "H W 3"]) -> Proposals:
-        feature_maps = ResNet50(name="backbone")(normalise(image))
+        feature_maps = ResNet50(name="backbone")(normalize_image(image))
         features = Conv(DIM, name="projection")(feature_maps[-1])
         map_shape = features.shape[:2]
         pixel_indices = np.indices(map_shape).reshape(2, -1).T

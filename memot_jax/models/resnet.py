@@ -26,7 +26,7 @@ _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def normalise(image: UInt8[Array, "H W 3"]) -> Float[Array, "H W 3"]:
+def normalize_image(image: UInt8[Array, "H W 3"]) -> Float[Array, "H W 3"]:
     """Standardizes RGB pixels by ImageNet's mean and standard deviation, as the backbones expect."""
     height, width, _ = image.shape
     # Whole rows are processed, because an axis of length 3 does not vectorize.

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from memot_jax.core.errors import InputError
-from memot_jax.io.sources import Source
+from memot_jax.io.source import Source
 from memot_jax.models.memot import MeMOT
 from memot_jax.pipeline.track import track_source
 from memot_jax.tracking.tracker import Tracker

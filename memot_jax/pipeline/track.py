@@ -13,9 +13,9 @@ from memot_jax.core.threads import prefetch
 from memot_jax.core.types import Frame, Tracks
 from memot_jax.detectors.base import Detector
 from memot_jax.io.benchmarks import RULES, rule_for
-from memot_jax.io.classes import find_class, label_numbers
+from memot_jax.io.classes import find_class, label_class_ids
+from memot_jax.io.discovery import find_source
 from memot_jax.io.source import Source
-from memot_jax.io.sources import find_source
 from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
 from memot_jax.pipeline.summary import RunSummary
@@ -134,7 +134,7 @@ def frame_inputs(
 
 def result_class_ids(source: Source, tracker: Tracker) -> np.ndarray | None:
     """Returns the id that each of the tracker's classes gets in a results file, or None if its own ids are kept."""
-    return None if source.detections else label_numbers(tracker.class_names, source.class_names)
+    return None if source.detections else label_class_ids(tracker.class_names, source.class_names)
 
 
 def _rescaled(inputs: ModelInputs, size: tuple[int, int], first_size: tuple[int, int]) -> ModelInputs:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from memot_jax.ops.products import Precision
 
-MOST_TRACKS = 128  # the largest number of track slots in a frame of a rollout
+MAX_ROLLOUT_TRACKS = 128  # the largest number of track slots in a frame of a rollout
 
 _POSITIVE_FIELDS = (
     "epochs",
@@ -88,8 +88,10 @@ class TrainConfig:
         for name in _POSITIVE_FIELDS:
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
-        if self.tracks_per_clip < MOST_TRACKS:
-            raise ValueError(f"tracks_per_clip must be at least {MOST_TRACKS}, the most tracks that a frame can have")
+        if self.tracks_per_clip < MAX_ROLLOUT_TRACKS:
+            raise ValueError(
+                f"tracks_per_clip must be at least {MAX_ROLLOUT_TRACKS}, the most tracks that a frame can have"
+            )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Experiment:
     train: TrainConfig
 
     @classmethod
-    def of(cls, config: ConfigDict | Mapping[str, Any]) -> Self:
+    def from_config(cls, config: ConfigDict | Mapping[str, Any]) -> Self:
         """Returns the experiment that a config describes. An unknown or invalid setting raises `InputError`."""
         sections = config.to_dict() if isinstance(config, ConfigDict) else config
         known_sections = {field.name for field in dataclasses.fields(cls)}

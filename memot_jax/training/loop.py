@@ -17,7 +17,7 @@ from memot_jax.training.monitor import Monitor
 from memot_jax.training.resuming import Progress
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.signals import StopRequest
-from memot_jax.training.step import Stepper, TrainState
+from memot_jax.training.step import Trainer, TrainState
 from memot_jax.weights import workdir
 from memot_jax.weights.trained import TrainedModel, describe, write_config
 
@@ -32,7 +32,7 @@ class Loop:
 
     Attributes:
         folder: the workdir.
-        stepper: the train step.
+        trainer: the train step.
         schedule: the run's length, clip lengths and validation steps.
         loader: the source of batches and of validation scores.
         batching: the batch size, and this host's shard of a batch.
@@ -42,7 +42,7 @@ class Loop:
     """
 
     folder: Path
-    stepper: Stepper
+    trainer: Trainer
     schedule: Schedule
     loader: DataLoader
     batching: Batching
@@ -87,10 +87,10 @@ class Loop:
         """Takes one step on this host's shard of a batch, and logs it."""
         step = self.completed_steps
         clip_length = self.schedule.clip_length(step)
-        batch = self.stepper.global_batch(local_batch)
+        batch = self.trainer.global_batch(local_batch)
         if clip_length not in self._compiled_steps:
             self._compiled_steps.clear()  # Clips only grow, so the step for shorter ones is not needed again.
-            self._compiled_steps[clip_length] = self.stepper.step.lower(self.state, batch, step).compile()
+            self._compiled_steps[clip_length] = self.trainer.step.lower(self.state, batch, step).compile()
             # A host with the program in its cache is ready far sooner, and the step's collectives would time out.
             hosts.barrier()
         self.state, metrics = self._compiled_steps[clip_length](self.state, batch, step)
@@ -123,7 +123,8 @@ class Loop:
         batch_size = len(clip_losses)
         suspects = np.flatnonzero(~np.isfinite(clip_losses)).tolist() or list(range(batch_size))
         names = [
-            self.loader.name(step, step * batch_size + index, self.schedule) for index in suspects[:_MAX_NAMED_CLIPS]
+            self.loader.example_name(step, step * batch_size + index, self.schedule)
+            for index in suspects[:_MAX_NAMED_CLIPS]
         ]
         if len(suspects) > _MAX_NAMED_CLIPS:
             names.append(f"and {len(suspects) - _MAX_NAMED_CLIPS} more")
@@ -132,7 +133,7 @@ class Loop:
     def _current_model(self) -> TrainedModel:
         """Returns the model with the current parameters, on one of this host's devices."""
         local_params = jax.tree.map(lambda array: array.addressable_data(0), self.state.params)
-        return TrainedModel(self.stepper.model, local_params)
+        return TrainedModel(self.trainer.model, local_params)
 
     def _is_save_due(self) -> bool:
         """Returns whether a checkpoint should follow the step that has just been taken."""
@@ -167,5 +168,5 @@ class Loop:
     def _save_best(self) -> None:
         best_folder = self.folder / workdir.BEST
         if hosts.is_first():
-            write_config(best_folder, describe(self.stepper.model))
+            write_config(best_folder, describe(self.trainer.model))
         checkpoints.save(best_folder, self.completed_steps, {"params": self.state.params}, keep=1)

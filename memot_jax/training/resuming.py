@@ -72,7 +72,7 @@ class Progress:
         return schedule.validates_after(step) and self.validated < step
 
 
-def resume(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
+def check_workdir(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
     """Checks that an experiment can be trained in a workdir. It writes nothing.
 
     Returns:
@@ -91,7 +91,7 @@ def resume(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
     if step is None:  # The run failed before its first checkpoint, so any config may replace it.
         return 0, Progress(batch_size)
 
-    changes = _changed_settings(Experiment.of(saved_config), experiment)
+    changes = _changed_settings(Experiment.from_config(saved_config), experiment)
     conflicts = [f"{name} was {value!r}" for name, value in changes.items() if not _may_change(name, experiment)]
     if conflicts:
         raise InputError(f"{folder} holds a run with another config ({'; '.join(conflicts)}); give another --workdir")
@@ -109,10 +109,21 @@ def resume(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
 
 def _changed_settings(saved: Experiment, current: Experiment) -> dict[str, object]:
     """Returns the saved value of each setting that differs, by its dotted name."""
-    saved_values = dict(flatten(saved.to_dict()))
-    current_values = dict(flatten(current.to_dict()))
+    saved_values = _comparable_settings(saved)
+    current_values = _comparable_settings(current)
     common_names = sorted(saved_values.keys() & current_values.keys())
     return {name: saved_values[name] for name in common_names if saved_values[name] != current_values[name]}
+
+
+def _comparable_settings(experiment: Experiment) -> dict[str, object]:
+    """Returns the settings by their dotted names, without the patterns that sort sequences into groups.
+
+    Like the contents of the data folder, those only choose sequences, and the digest of the labels shows that change.
+    """
+    settings = dict(flatten(experiment.to_dict()))
+    for group in settings.get("data.groups", ()):
+        del group["names"]
+    return settings
 
 
 def _may_change(name: str, experiment: Experiment) -> bool:

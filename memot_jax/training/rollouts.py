@@ -11,10 +11,10 @@ import numpy as np
 
 from data_pipelines.batching import Example
 from data_pipelines.boxes.clips import MAX_DETECTIONS, BoxClips, pad_clip
-from data_pipelines.boxes.histories import Columns, Histories
+from data_pipelines.boxes.rollouts import Columns, Rollouts
 from data_pipelines.boxes.types import MAX_OBJECTS
 from memot_jax.models.protocol import Params, TrainsOnRollouts
-from memot_jax.training.config import MOST_TRACKS
+from memot_jax.training.config import MAX_ROLLOUT_TRACKS
 from memot_jax.weights.trained import TrainedModel
 
 
@@ -31,7 +31,7 @@ _PADDED_SIZES = (
     _PaddedSize(16, 24),
     _PaddedSize(32, 48),
     _PaddedSize(48, 72),
-    _PaddedSize(MAX_DETECTIONS, MOST_TRACKS),
+    _PaddedSize(MAX_DETECTIONS, MAX_ROLLOUT_TRACKS),
 )
 _MIN_KEEP_PROB = 0.25  # of a frame, however low its loss
 _TYPICAL_LOSS = 0.6  # of a frame's associations; a clip with a higher mean is drawn less often
@@ -40,7 +40,7 @@ _EPSILON = 1e-6
 
 def collect_rollouts(
     trained: TrainedModel, clips: BoxClips, frame_count: int, seed: tuple[int, ...], threads: int
-) -> Histories:
+) -> Rollouts:
     """Tracks random clips, and returns a sample of their frames as training examples.
 
     Args:
@@ -51,14 +51,14 @@ def collect_rollouts(
         threads: the number of clips to track at once. The result does not depend on it.
     """
 
-    def collect_one(index: int) -> Histories:
+    def collect_one(index: int) -> Rollouts:
         rng = np.random.default_rng([*seed, index, 1])  # the 1 sets it apart from the generators of the batches
         examples, losses = _track_clip(trained, clips.clip(_CLIP_FRAMES, rng))
         return _sample_frames(examples, losses, rng)
 
     clip_count = math.ceil(frame_count / _CLIP_FRAMES)
     with ThreadPoolExecutor(threads) as pool:
-        return Histories.concatenate(list(pool.map(collect_one, range(clip_count))))
+        return Rollouts.concatenate(list(pool.map(collect_one, range(clip_count))))
 
 
 def _track_clip(trained: TrainedModel, clip: Example) -> tuple[dict[str, Columns], np.ndarray]:
@@ -76,7 +76,7 @@ def _track_clip(trained: TrainedModel, clip: Example) -> tuple[dict[str, Columns
     return examples, losses
 
 
-def _sample_frames(examples: dict[str, Columns], losses: np.ndarray, rng: np.random.Generator) -> Histories:
+def _sample_frames(examples: dict[str, Columns], losses: np.ndarray, rng: np.random.Generator) -> Rollouts:
     """Keeps some of a clip's frames, by importance sampling.
 
     Most frames are easy, so a frame is more likely to be kept the higher its loss is. Dividing its weight by that
@@ -88,7 +88,7 @@ def _sample_frames(examples: dict[str, Columns], losses: np.ndarray, rng: np.ran
     kept = rng.random(len(losses)) < keep_probs
     # One more mistake lowers a score less in a clip that is full of them, so such a clip counts for less.
     sampling_weight = min(1, (_TYPICAL_LOSS / (mean_loss + _EPSILON)) ** 0.5)
-    return Histories.of(examples["tracks"], examples["detections"], kept / keep_probs, sampling_weight)
+    return Rollouts.of(examples["tracks"], examples["detections"], kept / keep_probs, sampling_weight)
 
 
 @functools.partial(jax.jit, static_argnames=("model", "track_slots"))

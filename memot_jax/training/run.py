@@ -18,9 +18,9 @@ from memot_jax.training import checkpoints, hosts
 from memot_jax.training.experiment import Experiment
 from memot_jax.training.loaders.base import DataLoader, open_loader
 from memot_jax.training.loop import Loop
-from memot_jax.training.resuming import Progress, resume
+from memot_jax.training.resuming import Progress, check_workdir
 from memot_jax.training.schedule import Schedule
-from memot_jax.training.step import Stepper
+from memot_jax.training.step import Trainer
 from memot_jax.weights import pretrained, workdir
 from memot_jax.weights.trained import TrainedModel, write_config
 
@@ -56,7 +56,7 @@ def dry_run(experiment: Experiment, folder: Path) -> None:
     Raises:
         InputError: the step needs more memory than the device has.
     """
-    _, progress = resume(folder, experiment)
+    _, progress = check_workdir(folder, experiment)
     with tempfile.TemporaryDirectory() as scratch:
         loader = open_loader(experiment, Path(scratch))
         schedule = _prepare_data(experiment, loader, progress)
@@ -68,7 +68,7 @@ def dry_run(experiment: Experiment, folder: Path) -> None:
     }
 
     console.print(f"Compiling the step for clips of {clip_length} frame(s), the longest in {schedule.steps:,} steps.")
-    needed_bytes = Stepper(experiment.model, schedule).memory(batch_shapes)
+    needed_bytes = Trainer(experiment.model, schedule).memory_bytes(batch_shapes)
     memory_stats = jax.local_devices()[0].memory_stats() or {}
     limit_bytes = memory_stats.get("bytes_limit")
     summary = f"A step needs {needed_bytes / 1e9:.3g} GB on each device"
@@ -100,19 +100,19 @@ def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
     """Prepares the data and the state, and writes the workdir's config. Returns None if the run has finished."""
     model = experiment.model
     # Everything that can be refused is checked before the slow work starts, and before anything is written.
-    start_step, progress = resume(folder, experiment)
+    start_step, progress = check_workdir(folder, experiment)
     loader = open_loader(experiment, folder)
     if start_step == 0:
         imported_params, start_message = pretrained.import_weights(model, experiment.init.weights)
 
     schedule = _prepare_data(experiment, loader, progress)
-    stepper = Stepper(model, schedule)
+    trainer = Trainer(model, schedule)
     if start_step == 0:
         params = pretrained.initial_params(model, imported_params, jax.random.key(experiment.train.seed))
-        state = stepper.start(jax.device_get(params))
+        state = trainer.init_state(jax.device_get(params))
     else:
         # A finished run is restored too: if its last checkpoint is damaged, the steps since the one before are redone.
-        start_step, state = checkpoints.restore(folder, stepper.shapes(), stepper.replicated)
+        start_step, state = checkpoints.restore(folder, trainer.state_shapes(), trainer.replicated)
         start_message = f"Resuming at step {start_step}."
     if start_step >= schedule.steps and not progress.has_pending_validation(schedule, start_step):
         console.print(f"{folder} is already trained to step {start_step}; --config.train.steps=N takes it further.")
@@ -132,7 +132,7 @@ def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
         write_config(folder, experiment.to_dict())
         progress.write(folder)
     batching = Batching(progress.batch_size, jax.process_count(), jax.process_index())
-    return Loop(folder, stepper, schedule, loader, batching, progress, state, start_step)
+    return Loop(folder, trainer, schedule, loader, batching, progress, state, start_step)
 
 
 def _prepare_data(experiment: Experiment, loader: DataLoader, progress: Progress) -> Schedule:

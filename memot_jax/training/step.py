@@ -40,7 +40,7 @@ class _ClipLosses(NamedTuple):
     terms: dict[str, Float[Array, " B"]]
 
 
-class Stepper:
+class Trainer:
     """The jitted train step of a model, which splits each batch of clips over all devices of all hosts.
 
     Attributes:
@@ -60,7 +60,7 @@ class Stepper:
         self._mesh = Mesh(devices, (_BATCH_AXIS,))
         self._batch_sharding = NamedSharding(self._mesh, PartitionSpec(_BATCH_AXIS))
         self.replicated = NamedSharding(self._mesh, PartitionSpec())
-        self.start = jax.jit(self._init_state, in_shardings=self.replicated, out_shardings=self.replicated)
+        self.init_state = jax.jit(self._init_state, in_shardings=self.replicated, out_shardings=self.replicated)
         self.step = jax.jit(
             self._train_step,
             in_shardings=(self.replicated, self._batch_sharding, self.replicated),
@@ -75,14 +75,14 @@ class Stepper:
             for name, array in local_batch.items()
         }
 
-    def shapes(self) -> TrainState:
+    def state_shapes(self) -> TrainState:
         """Returns the shape and type of each array in the state, without allocating any."""
         state: TrainState = jax.eval_shape(lambda: self._init_state(self.model.init(jax.random.key(0))))
         return state
 
-    def memory(self, batch: Mapping[str, Any]) -> int:
+    def memory_bytes(self, batch: Mapping[str, Any]) -> int:
         """Compiles the step, and returns the bytes that it needs on each device. Only the batch's shapes are read."""
-        analysis = self.step.lower(self.shapes(), batch, 0).compile().memory_analysis()
+        analysis = self.step.lower(self.state_shapes(), batch, 0).compile().memory_analysis()
         assert analysis
         # The new state reuses the buffers of the donated one, which are counted among both arguments and outputs.
         buffer_bytes = analysis.argument_size_in_bytes + analysis.output_size_in_bytes - analysis.alias_size_in_bytes

@@ -9,7 +9,7 @@ from data_pipelines.boxes.recordings import Recording
 from data_pipelines.datasets.splits import Excerpt
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
-from memot_jax.io.classes import label_numbers
+from memot_jax.io.classes import label_class_ids
 from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.images import read_image
 from memot_jax.io.tables import NO_CLASS, Table
@@ -30,7 +30,7 @@ def validate_on_images(
         videos: the labelled validation frames.
         cached_inputs: for each video, the model's inputs for each frame. By default the images are read from disk.
     """
-    inputs = cached_inputs or map(_read_images, videos)
+    inputs = cached_inputs or (_read_images(video) for video in videos)
     sequences = (_track_images(model, video, images) for video, images in zip(videos, inputs, strict=False))
     return evaluate(sequences).combined
 
@@ -60,7 +60,7 @@ def _track_images(
 ) -> _NameLabelsResults:
     tracker = Tracker(model)
     tracks = ((frame, tracker.update(image=image)) for frame, image in zip(video.images, images, strict=True))
-    class_ids = label_numbers(tracker.class_names, video.sequence.class_names)
+    class_ids = label_class_ids(tracker.class_names, video.sequence.class_names)
     return video.sequence.name, video.labels, Table.from_tracks(tracks, class_ids)
 
 

@@ -14,9 +14,9 @@ from memot_jax.core.errors import InputError
 from memot_jax.core.terminal import progress_bar
 from memot_jax.io.benchmarks import video_name
 from memot_jax.io.detection_cache import DetectionCache
+from memot_jax.io.discovery import sequence_sources
 from memot_jax.io.sequences import find_sequences
 from memot_jax.io.source import Source
-from memot_jax.io.sources import sequence_sources
 from memot_jax.io.tables import Table
 from memot_jax.pipeline.track import frame_inputs, result_class_ids, tracker_for
 from memot_jax.tracking.preprocessing import ModelInputs

@@ -15,7 +15,7 @@ from memot_jax.core.types import Frame
 from memot_jax.evaluation.scoring import Report
 from memot_jax.evaluation.table import COLUMNS, HEADER, class_title, score_rows
 from memot_jax.evaluation.timelines import MISSED, Observation, Segment, Switch, Timeline
-from memot_jax.io.sources import Source
+from memot_jax.io.source import Source
 from memot_jax.visualize.crops import crop_with_context
 from memot_jax.visualize.overlay import colour
 

@@ -57,8 +57,8 @@ def read_results(source: Source, path: Path) -> DetectionFile:
         raise InputError(f"{path}: no such file, so {source.name} has no results to draw")
     file = TableFile.read(path, len(source.images) or None)
     if file.table.is_normalized:
-        raise InputError(f"{file.at(0)}: the boxes are in normalized coordinates, not in pixels")
-    return DetectionFile(path, file.noted(), lines=file.lines)
+        raise InputError(f"{file.location(0)}: the boxes are in normalized coordinates, not in pixels")
+    return DetectionFile(path, file.table_with_warning(), line_numbers=file.line_numbers)
 
 
 def draw_results(source: Source, results: DetectionFile, path: Path) -> Iterator[int]:

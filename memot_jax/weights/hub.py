@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, UnavailableError
 
 _FILES = ("config.json", "model.safetensors")
 
@@ -18,12 +18,9 @@ _FILES = ("config.json", "model.safetensors")
 # fitted to one set of DETR weights, so a change on the hub must not reach them. Other names follow the main branch.
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "SenseTime/deformable-detr": "83ecd26945199939cb82806f988debdb71e6f43e",
     "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
 }
-
-
-class UnavailableError(InputError):
-    """The folder does not hold a checkpoint, or the download failed."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, UnavailableError
 from memot_jax.models.protocol import InputType, Model, Params
 from memot_jax.weights.deformable_detr import convert_deformable_detr
-from memot_jax.weights.hub import UnavailableError, open_checkpoint
+from memot_jax.weights.hub import open_checkpoint
 from memot_jax.weights.loading import is_model, load
 from memot_jax.weights.resnet import convert_resnet
 

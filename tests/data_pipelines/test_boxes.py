@@ -23,7 +23,7 @@ REPORTED_SEQUENCES = [
 def read_with_packaged_config(name, root):
     config = read_config(name)
     config.data.root = str(root)
-    return {recording.name: recording for recording in read_recordings(Experiment.of(config).data)}
+    return {recording.name: recording for recording in read_recordings(Experiment.from_config(config).data)}
 
 
 def standing_objects(*boxes, frames=40):

@@ -23,7 +23,7 @@ from tests.folders import walker, write_sequence
 @pytest.fixture
 def mot17(tmp_path):
     """The config of a MOT17 with two training videos. The first has a pedestrian, an ignored row and a distractor."""
-    labels = walker(identity=40) + walker(identity=2, mark=0) + walker(identity=3, kind=7)
+    labels = walker(identity=40) + walker(identity=2, mark=0) + walker(identity=3, class_id=7)
     for detector in "DPM", "FRCNN", "SDP":
         write_sequence(tmp_path / "MOT17" / "train" / f"MOT17-02-{detector}", labels)
         write_sequence(tmp_path / "MOT17" / "train" / f"MOT17-04-{detector}", walker(3), frames=4)
@@ -44,7 +44,7 @@ def crowdhuman(tmp_path):
 
 
 def open_records(config, tmp_path, classes=("person",)):
-    return MotChallenge(read_splits(config, validate=False).training, classes, tmp_path / "cache").footage()
+    return MotChallenge(read_splits(config, validate=False).training, classes, tmp_path / "cache").open_records()
 
 
 def test_each_mot17_video_is_stored_once_in_order_and_with_only_its_pedestrians(mot17, tmp_path):
@@ -139,7 +139,7 @@ def test_dancetrack_is_read_as_it_unpacks(tmp_path):
 
 
 def test_a_users_second_class_is_trained_on_or_refused_but_never_dropped(tmp_path):
-    sequence = write_sequence(tmp_path / "yard", walker() + walker(identity=2, kind=2))
+    sequence = write_sequence(tmp_path / "yard", walker() + walker(identity=2, class_id=2))
     config = DataConfig(root=str(sequence))
     assert open_records(config, tmp_path, ("person", "car")).frame(0, 0).classes.tolist() == [0, 1]
     with pytest.raises(InputError, match=r"class 2 .* --config.model.classes"):
@@ -147,7 +147,7 @@ def test_a_users_second_class_is_trained_on_or_refused_but_never_dropped(tmp_pat
 
 
 def test_a_single_class_may_have_any_number(tmp_path):
-    sequence = write_sequence(tmp_path / "yard", walker(kind=3))
+    sequence = write_sequence(tmp_path / "yard", walker(class_id=3))
     assert open_records(DataConfig(root=str(sequence)), tmp_path).frame(0, 0).classes.tolist() == [0]
 
 
@@ -158,7 +158,7 @@ def test_a_data_set_whose_rows_are_all_ignored_is_refused(tmp_path):
 
 
 def test_crowdhuman_keeps_full_bodies_and_drops_masks_and_ignored_people(crowdhuman, tmp_path):
-    frame = CrowdHuman(crowdhuman, tmp_path / "cache").footage().frame(0, 0)
+    frame = CrowdHuman(crowdhuman, tmp_path / "cache").open_records().frame(0, 0)
     assert frame.boxes.tolist() == [[20, 10, 40, 30]]
     assert frame.visibility.tolist() == [0.25]
     assert frame.image.mode == "RGB"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from data_pipelines.boxes.histories import Histories, Packer
+from data_pipelines.boxes.rollouts import Packer, Rollouts
 
 # A file as 0.1.0 wrote it. The first frame has one track and two detections, and the second has two and one.
 SAVED = {
@@ -18,7 +18,7 @@ SAVED = {
 
 def read_saved(folder):
     np.savez(folder / "0.npz", **SAVED)
-    return Histories.read(folder / "0.npz")
+    return Rollouts.read(folder / "0.npz")
 
 
 def test_a_file_of_the_first_release_is_read_and_written_with_the_same_keys(tmp_path):

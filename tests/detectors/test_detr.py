@@ -30,7 +30,9 @@ def test_a_box_inside_a_surer_one_is_trusted_less_than_its_like_elsewhere():
 def test_a_image_alone_is_detected_at_detrs_size_and_tracked_in_its_own_pixels(calls):
     tracker = memot_jax.Tracker()
     tracks = tracker.update(image=np.zeros((480, 640, 3), np.uint8))
-    found = {tracker.class_names[kind]: box.tolist() for kind, box in zip(tracks.classes, tracks.boxes, strict=True)}
+    found = {
+        tracker.class_names[class_id]: box.tolist() for class_id, box in zip(tracks.classes, tracks.boxes, strict=True)
+    }
     assert found == {"person": [120, 120, 200, 360], "car": [400, 180, 560, 300]}
     assert (calls, tracks.rows.tolist()) == ([(800, 1067, 3)], [0, 1])
 
@@ -52,11 +54,14 @@ def test_a_cvat_exports_classes_are_tracked_and_numbered_as_it_names_them(memot,
     (sequence / "gt" / "labels.txt").write_text("Car\nforklift\npedestrian\n")
     assert "does not know the labels' forklift" in memot("track", sequence, "--out", tmp_path)
     report = memot("evaluate", sequence, tmp_path, "--json")
-    assert {kind: scores["IDF1"] for kind, scores in report["classes"].items()} == {"1": 100, "3": 100}
+    assert {class_id: scores["IDF1"] for class_id, scores in report["classes"].items()} == {"1": 100, "3": 100}
 
 
 def test_training_detects_once_and_again_when_a_frame_changes(calls, tmp_path):
-    sequence, config = Sequence.at(write_sequence(tmp_path / "a")), BoxDataConfig(cache=str(tmp_path / "cache"))
+    sequence, config = (
+        Sequence.from_folder(write_sequence(tmp_path / "a")),
+        BoxDataConfig(cache=str(tmp_path / "cache")),
+    )
     first, second = (detect(sequence, range(1, 7, 2), config) for _ in range(2))
     assert (len(calls), second.table.frames.tolist()) == (3, [1, 3, 5])
     np.testing.assert_array_equal(first.features, np.eye(2, 256)[[0, 0, 0]])
@@ -76,7 +81,7 @@ def test_without_the_hub_the_error_names_the_way_round(memot, monkeypatch, tmp_p
 @pytest.mark.hub
 @pytest.mark.parametrize("options", [[], ["--model", "memot-detr"]])
 def test_real_frames_are_tracked_with_nothing_but_the_command(memot, benchmarks, tmp_path, options):
-    whole, sequence = Sequence.at(benchmarks / "MOT17" / "train" / "MOT17-09-FRCNN"), tmp_path / "MOT17-09"
+    whole, sequence = Sequence.from_folder(benchmarks / "MOT17" / "train" / "MOT17-09-FRCNN"), tmp_path / "MOT17-09"
     (sequence / "img1").mkdir(parents=True)
     for file in whole.images()[:16]:  # of the training half: no check may lean on a report split
         (sequence / "img1" / file.name).symlink_to(file.resolve())

@@ -18,7 +18,7 @@ def trackeval_scores(names, truth, results, benchmark):
             "TRACKER_SUB_FOLDER": "",
             "BENCHMARK": benchmark,
             "SKIP_SPLIT_FOL": True,
-            "SEQ_INFO": {name: Sequence.at(truth / name).length for name in names},
+            "SEQ_INFO": {name: Sequence.from_folder(truth / name).length for name in names},
             "PRINT_CONFIG": False,
         }
     )

@@ -9,7 +9,7 @@ from tests.folders import walker, write_sequence
 
 
 def two_walkers(first_class=1, second_class=1, second_mark=1):
-    return walker(kind=first_class) + walker(identity=2, kind=second_class, mark=second_mark, top=50)
+    return walker(class_id=first_class) + walker(identity=2, class_id=second_class, mark=second_mark, top=50)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_results_without_classes_are_scored_as_one_class_and_the_table_says_so(m
 
 
 def test_results_in_class_zero_match_labels_that_have_one_class(memot, write_pair):
-    paths = write_pair("dancetrack0001", labels=walker(), results=walker(kind=0))
+    paths = write_pair("dancetrack0001", labels=walker(), results=walker(class_id=0))
     assert memot("evaluate", *paths, "--json")["combined"]["MOTA"] == 100
 
 

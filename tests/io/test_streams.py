@@ -15,7 +15,7 @@ from PIL import Image
 from memot_jax.core.errors import InputError, InputWarning
 from memot_jax.io import containers, live
 from memot_jax.io.decoding import Decoder
-from memot_jax.io.sources import find_source
+from memot_jax.io.discovery import find_source
 from memot_jax.io.streams import Stream
 from tests.videos import send, server, serving, write_video
 

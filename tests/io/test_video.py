@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from memot_jax.core.errors import InputError, InputWarning
-from memot_jax.io.sources import find_source, find_sources
+from memot_jax.io.discovery import find_source, find_sources
 from memot_jax.io.video_writer import VideoWriter
 from tests.videos import grey_levels, write_video
 

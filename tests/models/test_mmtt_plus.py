@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.boxes.histories import Histories, Packer
+from data_pipelines.boxes.rollouts import Packer, Rollouts
 from memot_jax.models.detections import PaddedDetections
 from memot_jax.models.mmtt_plus import MMTTPlusConfig, linear_fits
 from memot_jax.models.mmtt_plus.features import overlap_features
@@ -137,7 +137,7 @@ def test_frames_packed_side_by_side_have_the_loss_that_they_have_alone():
 
     def pack(frames, rows):
         weights = np.isin(np.arange(FRAMES), frames).astype(float)
-        stored = Histories.of(examples["tracks"], examples["detections"], weights, 1.0)
+        stored = Rollouts.of(examples["tracks"], examples["detections"], weights, 1.0)
         return Packer(stored, rows).pack(np.random.default_rng(0))
 
     steady_loss = summed_loss(pack([3], rows=3))

@@ -93,5 +93,5 @@ def test_every_row_of_the_ablations_is_a_valid_and_different_model(config_name, 
         for setting in row.settings.split():
             name, value = setting.split("=")
             override(config, f"model.{name}", value)
-        models.add(Experiment.of(config).model)
+        models.add(Experiment.from_config(config).model)
     assert len(models) == len(ROWS[architecture])

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.kernel
     ],
 )
 def test_the_kernel_matches_float64_in_value_and_all_three_gradients(sizes, precision):
-    errors = reference.errors("interpreter", precision, reference.awkward_inputs(*sizes))
+    errors = reference.errors("interpreter", precision, reference.edge_case_inputs(*sizes))
     assert np.max(errors) < reference.TOLERANCES[precision]
 
 
@@ -54,7 +54,7 @@ def test_the_kernel_gives_xlas_gradients_when_transformed(transform):
 
     # The interpreter is made of callbacks, which `checkpoint` refuses, although a whole kernel is safe to run twice.
     effects.remat_allowed_effects.add_type(callback.OrderedIOEffect)
-    value, locations, weights, _ = reference.awkward_inputs(2, 5, 1, 4, 1)
+    value, locations, weights, _ = reference.edge_case_inputs(2, 5, 1, 4, 1)
 
     def loss_and_gradients(implementation):
         def attend(value, locations, weights):
@@ -74,9 +74,9 @@ def test_the_papers_model_lowers_for_cuda_with_the_kernel_and_for_tpu_with_packe
     model = workloads.memot(attention="pallas")
     params = jax.eval_shape(model.init, jax.random.key(0))
     if step == "train":
-        stepper = workloads.stepper(model, precision)
-        train_state = jax.eval_shape(stepper.start, params)
-        traced = stepper.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0)
+        trainer = workloads.make_trainer(model, precision)
+        train_state = jax.eval_shape(trainer.start, params)
+        traced = trainer.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0)
     else:
         params = jax.eval_shape(functools.partial(at_precision, precision=precision), params)
         traced = jax.jit(model.step).trace(params, model.initial_state(), model.input_shapes())

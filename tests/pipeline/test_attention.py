@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import memot_jax
-from memot_jax.io.sources import find_source
+from memot_jax.io.discovery import find_source
 from memot_jax.pipeline.attention import replay_attention
 from tests.folders import write_sequence
 

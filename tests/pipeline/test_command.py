@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import memot_jax
-from memot_jax.io.sources import find_sources
+from memot_jax.io.discovery import find_sources
 from memot_jax.io.tables import read_table
 from memot_jax.io.video_writer import VideoWriter
 from memot_jax.visualize.overlay import Overlay, colour

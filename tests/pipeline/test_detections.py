@@ -8,15 +8,15 @@ import pytest
 import memot_jax
 from memot_jax.cli import main
 from memot_jax.io.detection_files import DetectionFile
-from memot_jax.io.sources import find_source
+from memot_jax.io.discovery import find_source
 from memot_jax.io.tables import read_table
 from memot_jax.io.video_writer import VideoWriter
 from tests.folders import walker, write_detected, write_sequence
 from tests.videos import serving, write_video
 
 
-def rows(frames, kind=-1):
-    return "".join(f"{n},-1,{100 + n},{y},40,100,0.9,{kind},-1,-1\n" for n in frames for y in (50, 300))
+def rows(frames, class_id=-1):
+    return "".join(f"{n},-1,{100 + n},{y},40,100,0.9,{class_id},-1,-1\n" for n in frames for y in (50, 300))
 
 
 def test_sequences_need_no_frames_and_score_as_they_should(memot, tmp_path):
@@ -62,7 +62,9 @@ def test_days_without_a_row_take_no_time_and_placeholder_scores_count_as_none(tm
 
 
 def test_classes_are_the_files_own_numbers(memot, tmp_path):
-    (tmp_path / "a.txt").write_text(rows(range(1, 5), kind=0) + rows(range(1, 5), kind=3).replace(",40,", ",200,"))
+    (tmp_path / "a.txt").write_text(
+        rows(range(1, 5), class_id=0) + rows(range(1, 5), class_id=3).replace(",40,", ",200,")
+    )
     command = "track", tmp_path / "a.txt", "--out", tmp_path / "out", "--classes"
     assert "class numbers, 0, 3" in memot(*command, "car", fails=True)
     memot(*command, "3")
@@ -87,7 +89,7 @@ def test_columns_that_a_header_does_not_know_may_hold_anything(tmp_path):
     ("text", "options", "why"),
     [
         ("", [], "there were no boxes"),
-        (rows([1, 2], kind=1), ["--classes", "2"], "none of the 4 boxes is of a wanted class"),
+        (rows([1, 2], class_id=1), ["--classes", "2"], "none of the 4 boxes is of a wanted class"),
         (rows([1, 2]).replace(",40,", ",0,"), [], "no box has a width and a height"),
         (rows([1, 2]).replace(",0.9,", ",0.01,"), [], "no score reached the birth threshold"),
     ],

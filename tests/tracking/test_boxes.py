@@ -150,7 +150,7 @@ def test_ids_are_not_spent_on_one_frame_false_alarms_nor_reused_nor_shared_betwe
 @pytest.mark.parametrize("classes", [[2, 7] * 15, [2] * 10 + [7] + [2] * 19, [2] * 15 + [7] * 15])
 def test_a_class_that_flickers_does_not_split_a_track(classes):
     tracker = Tracker()
-    found = [tracker.update([box(100 + 4 * frame, w=160)], [0.9], [kind]) for frame, kind in enumerate(classes)]
+    found = [tracker.update([box(100 + 4 * frame, w=160)], [0.9], [class_id]) for frame, class_id in enumerate(classes)]
     assert all(by_row(tracks) == {0: 1} for tracks in found)
     assert found[10].classes.tolist() == [2]
 

@@ -18,7 +18,7 @@ from memot_jax.cli import main
 # The module or class that holds each function, and the function's name.
 FAULT_POINTS = {
     "write_record": ("tensorflow_datasets.core.writer:Writer", "write"),
-    "step": ("memot_jax.training.step:Stepper", "global_batch"),
+    "step": ("memot_jax.training.step:Trainer", "global_batch"),
     "commit": ("orbax.checkpoint._src.path.atomicity:AtomicRenameTemporaryPath", "finalize"),
     "validate": ("memot_jax.training.validation", "evaluate"),
     "write_progress": ("memot_jax.training.resuming:Progress", "write"),

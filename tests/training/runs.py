@@ -29,7 +29,7 @@ _RECORD_FOOTER_BYTES = 4
 
 def write_experiment(folder, architecture="memot"):
     """Writes data/ and config.py. Clips grow after step 3. Three frames have two objects, and three have one."""
-    write_sequence(folder / "data" / "yard", walker() + walker(3, identity=2, kind=2, top=18))
+    write_sequence(folder / "data" / "yard", walker() + walker(3, identity=2, class_id=2, top=18))
     (folder / "config.py").write_text(_CONFIG_TEMPLATE.format(folder=folder, architecture=architecture))
     return folder
 

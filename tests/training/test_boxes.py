@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import memot_jax
-from data_pipelines.boxes.histories import Histories
+from data_pipelines.boxes.rollouts import Rollouts
 from memot_jax.cli import main
 from memot_jax.weights.loading import ship
 from tests.folders import write_detected
@@ -46,7 +46,7 @@ from memot_jax.training.schedule import Schedule
 
 config = read_config("mmtt")
 config.data.root = sys.argv[1]
-experiment = Experiment.of(config)
+experiment = Experiment.from_config(config)
 loader = open_loader(experiment, Path(sys.argv[1]))
 loader.prepare()
 (batch,) = loader.batches(range(1), Batching(2), Schedule(experiment.train, 1), None)
@@ -98,13 +98,13 @@ def test_fine_tuning_starts_from_the_shipped_weights_and_the_result_tracks(folde
 
 def test_a_run_that_resumes_in_mid_epoch_on_other_threads_ends_with_the_same_weights(folder, memot, monkeypatch):
     files_read = []
-    read = Histories.read
+    read = Rollouts.read
 
     def recording_read(path):
         files_read.append(path)
         return read(path)
 
-    monkeypatch.setattr(Histories, "read", recording_read)
+    monkeypatch.setattr(Rollouts, "read", recording_read)
     workdir = copy_without_checkpoint(folder / "tuned", folder / "resumed", step=6)
     output = memot(*train_command(folder, "resumed", **SMALL_RUN), FINE_TUNE, "--config.data.threads=1")
     assert "Resuming at step 3" in output

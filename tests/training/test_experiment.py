@@ -13,7 +13,7 @@ def load_experiment(config_name, overrides=None):
     config = read_config(config_name)
     for name, text in (overrides or {}).items():
         override(config, name, text)
-    return Experiment.of(config)
+    return Experiment.from_config(config)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def experiment_on(sequence, classes=("person", "car"), **data_settings):
     config.model.image_size = (96, 144)
     config.train.max_clip_length = 2
     data = DataConfig(root=str(sequence), cache=str(sequence.parent / "cache"), **data_settings)
-    return dataclasses.replace(Experiment.of(config), data=data)
+    return dataclasses.replace(Experiment.from_config(config), data=data)
 
 
 def open_loader(experiment, validate=False):

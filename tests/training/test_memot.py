@@ -9,7 +9,7 @@ import pytest
 import memot_jax
 from memot_jax.training.config import TrainConfig
 from memot_jax.training.schedule import Schedule
-from memot_jax.training.step import Stepper
+from memot_jax.training.step import Trainer
 from tests import tiny
 from tests.training.runs import logged_scalars, train_command, write_experiment
 
@@ -21,12 +21,12 @@ _OBJECT_IDS = [[0, 1], [1, 0]]  # two frames of two objects
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_sixty_steps_halve_the_loss_and_a_non_finite_step_changes_nothing(precision):
     config = TrainConfig(learning_rate=3e-3, precision=precision)
-    stepper = Stepper(tiny.model(loss=tiny.NO_NOISE), Schedule(config, steps_per_epoch=100))
+    trainer = Trainer(tiny.model(loss=tiny.NO_NOISE), Schedule(config, steps_per_epoch=100))
     batch = {name: array[None] for name, array in tiny.clip(_OBJECT_IDS).items()}
-    state = stepper.start(tiny.params())
+    state = trainer.init_state(tiny.params())
     losses = []
     for step in range(60):
-        state, metrics = stepper.step(state, batch, step)
+        state, metrics = trainer.step(state, batch, step)
         losses.append(metrics["loss"])
     assert losses[-1] < losses[0] / 2
     assert all(array.dtype == np.float32 for array in jax.tree.leaves(state.params))
@@ -34,7 +34,7 @@ def test_sixty_steps_halve_the_loss_and_a_non_finite_step_changes_nothing(precis
     assert float(metrics["loss"]) == pytest.approx(float(sum(terms)))
 
     state_before = jax.tree.map(np.array, state)
-    state, metrics = stepper.step(state, batch | {"boxes": np.nan * batch["boxes"]}, 60)
+    state, metrics = trainer.step(state, batch | {"boxes": np.nan * batch["boxes"]}, 60)
     assert not metrics["finite"]
     jax.tree.map(np.testing.assert_array_equal, state, state_before)
 

@@ -20,7 +20,7 @@ _PEDESTRIAN = 1  # MOTChallenge's class id
 
 def test_records_keep_their_order_across_shards(benchmarks, tmp_path):
     videos = excerpts(str(benchmarks / "MOT17"), "train", (0, 0.4), exclude=_VIDEOS_WITHOUT_IMAGES)
-    records = MotChallenge(videos, ("person",), tmp_path).footage()
+    records = MotChallenge(videos, ("person",), tmp_path).open_records()
     assert records.lengths == [240, 420, 210, 360]
     assert len(list(tmp_path.rglob("*.array_record-*"))) > 1
     for video_index, video in enumerate(videos):

@@ -10,7 +10,7 @@ import optax
 from memot_jax.training.config import TrainConfig
 from memot_jax.training.optimizer import build_optimizer
 from memot_jax.training.schedule import Schedule
-from memot_jax.training.step import Stepper
+from memot_jax.training.step import Trainer
 from tests import tiny
 from tests.training.toy_model import ToyConfig, ToyModel
 
@@ -38,8 +38,8 @@ def test_accumulation_gives_the_losses_and_the_gradient_of_one_large_batch():
     batch = jax.tree.map(lambda *arrays: np.stack(arrays), *clips)
 
     def first_metrics(config):
-        stepper = Stepper(MODEL, Schedule(config, steps_per_epoch=1))
-        _, metrics = stepper.step(stepper.start(MODEL.init(jax.random.key(0))), batch, 0)
+        trainer = Trainer(MODEL, Schedule(config, steps_per_epoch=1))
+        _, metrics = trainer.step(trainer.init_state(MODEL.init(jax.random.key(0))), batch, 0)
         return metrics
 
     expected = first_metrics(TrainConfig(clips_per_device=4))

@@ -11,7 +11,7 @@ from memot_jax import Tracker
 from memot_jax.core.defaults import DEFAULT_DETECTOR
 from memot_jax.detectors.detr import DetrDetector
 from memot_jax.weights.detr import convert_detr
-from memot_jax.weights.hub import open_checkpoint
+from memot_jax.weights.hub import REVISIONS, open_checkpoint
 
 pytestmark = [pytest.mark.torch, pytest.mark.hub]
 
@@ -23,7 +23,9 @@ PERSON = 1  # COCO's class id
 def torch_model():
     import transformers
 
-    return transformers.DetrForObjectDetection.from_pretrained(DEFAULT_DETECTOR).eval()
+    return transformers.DetrForObjectDetection.from_pretrained(
+        DEFAULT_DETECTOR, revision=REVISIONS[DEFAULT_DETECTOR]
+    ).eval()
 
 
 @pytest.mark.real_data
@@ -35,7 +37,9 @@ def test_logits_and_boxes_agree_within_1e_3_on_real_frames_resizing_included(tor
 
     image = Image.open(benchmarks / frame)
     # The built-in detector resizes with Pillow. The default processor of transformers 5 does so with torchvision.
-    processor = transformers.DetrImageProcessorPil.from_pretrained(DEFAULT_DETECTOR)
+    processor = transformers.DetrImageProcessorPil.from_pretrained(
+        DEFAULT_DETECTOR, revision=REVISIONS[DEFAULT_DETECTOR]
+    )
     with torch.no_grad():
         expected = torch_model(**processor(image, return_tensors="pt"))
     actual = DetrDetector(precision="float32").propose(np.asarray(image))

@@ -13,8 +13,8 @@ import pytest
 import safetensors.numpy
 
 from memot_jax.core.defaults import DEFAULT_DETECTOR
-from memot_jax.core.errors import InputError
-from memot_jax.weights.hub import REVISIONS, UnavailableError, open_checkpoint
+from memot_jax.core.errors import InputError, UnavailableError
+from memot_jax.weights.hub import REVISIONS, open_checkpoint
 
 FILES = {
     "config.json": json.dumps({"model_type": "mock"}).encode(),
@@ -26,7 +26,8 @@ CUT_REPOSITORY = "mock/cut"  # The mock hangs up halfway through this repository
 # The hub's client reads its address when it is imported, so each download runs in a process of its own.
 DOWNLOAD_SCRIPT = """
 import sys, time
-from memot_jax.weights.hub import UnavailableError, open_checkpoint
+from memot_jax.core.errors import UnavailableError
+from memot_jax.weights.hub import open_checkpoint
 time.sleep = lambda seconds: None  # The client waits between its retries.
 try:
     print(open_checkpoint(sys.argv[1]).config["model_type"])

@@ -11,7 +11,7 @@ class LossConfig:
     """The weights of equations 2 to 4, and the noise that training adds to the tracks."""
 
     class_weight: float = 2.0  # of the objectness and uniqueness losses
-    l1_weight: float = 5.0
+    l1_weight: float = 5.0  # of the boxes' L1 loss
     iou_weight: float = 2.0  # of the generalized IoU loss
     tracking_weight: float = 1.0  # of equation 2
     detection_weight: float = 1.0  # of equation 3
@@ -28,7 +28,7 @@ class LossConfig:
 class MeMOTConfig:
     """Everything that defines a MeMOT except its parameters."""
 
-    classes: tuple[str, ...] = ("person",)
+    classes: tuple[str, ...] = ("person",)  # the names of the classes to track
     # The (height, width) of the canvas that frames are fitted into. A frozen DETR takes it in either orientation.
     image_size: tuple[int, int] = (800, 1422)
     # "frozen_detr" takes its proposals from the built-in detector, and ignores the backbone, levels, layers and
@@ -39,8 +39,8 @@ class MeMOTConfig:
     long_term: int = 22  # T_l, the frames that the long-term branch attends to
     keep: int = 0  # T_max, the unseen frames after which a track ends; 0 means `long_term`
     short_term: int = 3  # T_s, the frames that the short-term branch attends to
-    memory_encoder_layers: int = 4
-    memory_decoder_layers: int = 4
+    memory_encoder_layers: int = 4  # the depth of each attention branch of the memory encoder
+    memory_decoder_layers: int = 4  # the depth of the memory decoder
     pointer: bool = False  # before each decoder layer, a track picks the proposal that continues it
     birth_threshold: float = 0.5  # on objectness times uniqueness; raising it gives fewer false tracks, but later ones
     track_threshold: float = 0.5  # on a track's objectness; raising it reports a track as hidden in more frames

@@ -41,7 +41,7 @@ class DataLoader(Protocol):
             current_model: returns the model with its latest parameters, for a loader that collects rollouts.
         """
 
-    def name(self, step: int, position: int, schedule: Schedule) -> str:
+    def example_name(self, step: int, position: int, schedule: Schedule) -> str:
         """Returns where a user would find the data of an example, given its step and its position in the run."""
 
     def labels_digest(self) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 from data_pipelines.batching import Batching, Example, example_rng
 from data_pipelines.boxes.clips import MAX_DETECTIONS, BoxClips, pad_clip
 from data_pipelines.boxes.config import BoxDataConfig
-from data_pipelines.boxes.histories import Histories, Packer
 from data_pipelines.boxes.recordings import read_recordings
+from data_pipelines.boxes.rollouts import Packer, Rollouts
 from data_pipelines.boxes.types import MAX_OBJECTS
 from memot_jax.core.arrays import digest
 from memot_jax.core.errors import InputError
@@ -87,7 +87,7 @@ class BoxClipLoader(BoxLoader):
             draw_clip = functools.partial(self._padded_clip, length)
             yield from _random_batches(length_steps, batching, schedule.config.seed, draw_clip)
 
-    def name(self, step: int, position: int, schedule: Schedule) -> str:
+    def example_name(self, step: int, position: int, schedule: Schedule) -> str:
         """Returns which sequence a clip is cut from."""
         recording = self._clips.choose_recording(example_rng(schedule.config.seed, position))
         return f"a clip of {recording.sequence.folder}" if recording else "a clip of synthetic motion"
@@ -114,7 +114,7 @@ class RolloutLoader(BoxLoader):
     ) -> Iterator[Example]:
         """Yields this host's shard of each step's batch of packs."""
         train = schedule.config
-        recent: dict[int, Histories] = {}
+        recent: dict[int, Rollouts] = {}
         for epoch, epoch_steps in _group_steps(steps, lambda step: step // schedule.steps_per_epoch):
             starts_epoch = epoch_steps.start % schedule.steps_per_epoch == 0
             with hosts.first_host_first():
@@ -127,21 +127,21 @@ class RolloutLoader(BoxLoader):
                     rollouts.write(self._file(epoch))
             self._delete_unneeded_files(epoch, schedule)
             recent = self._load(range(epoch + 1)[-train.history_epochs :], already_loaded=recent)
-            packer = Packer(Histories.concatenate(list(recent.values())), train.tracks_per_clip)
+            packer = Packer(Rollouts.concatenate(list(recent.values())), train.tracks_per_clip)
             yield from _random_batches(epoch_steps, batching, train.seed, packer.pack)
 
-    def name(self, step: int, position: int, schedule: Schedule) -> str:
+    def example_name(self, step: int, position: int, schedule: Schedule) -> str:
         """Returns which files a pack is drawn from. It mixes frames of many clips."""
         return f"pack {position}, of the rollouts up to {self._file(step // schedule.steps_per_epoch)}"
 
-    def _load(self, epochs: range, already_loaded: dict[int, Histories]) -> dict[int, Histories]:
+    def _load(self, epochs: range, already_loaded: dict[int, Rollouts]) -> dict[int, Rollouts]:
         """Returns the rollouts of these epochs, except those whose files the user has deleted."""
         loaded = {}
         for epoch in epochs:
             if epoch in already_loaded:
                 loaded[epoch] = already_loaded[epoch]
             elif self._file(epoch).exists():
-                loaded[epoch] = Histories.read(self._file(epoch))
+                loaded[epoch] = Rollouts.read(self._file(epoch))
         return loaded
 
     def _delete_unneeded_files(self, epoch: int, schedule: Schedule) -> None:

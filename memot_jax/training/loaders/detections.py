@@ -8,7 +8,7 @@ import numpy as np
 from data_pipelines.boxes.config import BoxDataConfig, matches
 from data_pipelines.boxes.recordings import Recording
 from memot_jax.core.defaults import DEFAULT_DETECTOR
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, UnavailableError
 from memot_jax.detectors import calibration
 from memot_jax.detectors.detr import DetrDetector
 from memot_jax.io.benchmarks import video_name
@@ -17,7 +17,6 @@ from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.images import list_images, read_image
 from memot_jax.io.sequences import Sequence
 from memot_jax.io.tables import Table
-from memot_jax.weights.hub import UnavailableError
 
 
 def with_detections(recordings: list[Recording], config: BoxDataConfig) -> list[Recording]:

@@ -11,14 +11,13 @@ from data_pipelines.datasets.videos import labels_digest
 from data_pipelines.images.augmentation import View
 from data_pipelines.images.cached import CachedClips, CachedVideo, CachedVideos
 from data_pipelines.images.config import DataConfig
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, UnavailableError
 from memot_jax.detectors.detr import DetrDetector, resized_size
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import Model
 from memot_jax.tracking.preprocessing import ModelInputs
 from memot_jax.training.loaders.images import SampledClipLoader
 from memot_jax.training.validation import validate_on_images
-from memot_jax.weights.hub import UnavailableError
 from memot_jax.weights.trained import TrainedModel
 
 

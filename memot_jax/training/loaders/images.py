@@ -28,7 +28,7 @@ class SampledClipLoader:
         """Returns this host's shard of each step's batch of clips."""
         return self._clips.batches(steps, batching, schedule.clip_length, schedule.config.seed)
 
-    def name(self, step: int, position: int, schedule: Schedule) -> str:
+    def example_name(self, step: int, position: int, schedule: Schedule) -> str:
         """Returns the names of a clip's first and last frames."""
         return self._clips.clip_name(position, schedule.clip_length(step), schedule.config.seed)
 

@@ -53,7 +53,7 @@ def find_sources(
         raise InputError(f"{path} is read as detections already; leave out --detections")
     parent = path.absolute().parent
     if parent.name == "det":
-        return [_sequence_source(Sequence.at(parent.parent), fps, path)]
+        return [_sequence_source(Sequence.from_folder(parent.parent), fps, path)]
     file = DetectionFile.read(path)
     return [Source(path.stem, path, file.last_frame, given_fps=fps, detections=file)]
 
@@ -80,7 +80,7 @@ def sequence_sources(sequences: list[Sequence], fps: float | None, detections: P
 def _folder_sources(
     folder: Path, fps: float | None, detections: Path | None, on_error: Callable[[InputError], None] | None
 ) -> list[Source]:
-    sequences = [Sequence.at(folder.absolute().parent)] if folder.name == "img1" else find_sequences(folder)
+    sequences = [Sequence.from_folder(folder.absolute().parent)] if folder.name == "img1" else find_sequences(folder)
     if sequences:
         return sequence_sources(sequences, fps, detections)
     videos = list_files(folder, _VIDEO_SUFFIXES)

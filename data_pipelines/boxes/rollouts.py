@@ -23,7 +23,7 @@ _FRAME_KEYS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Histories:
+class Rollouts:
     """The training examples of S frames from rollouts, with one frame's rows after another's.
 
     Attributes:
@@ -110,7 +110,7 @@ class Packer:
         rows: the number of tracks, and of detections, in an example.
     """
 
-    def __init__(self, rollouts: Histories, rows: int) -> None:
+    def __init__(self, rollouts: Rollouts, rows: int) -> None:
         self._rollouts = rollouts
         self._rows = rows
         self._track_starts = _starts(rollouts.track_counts)
