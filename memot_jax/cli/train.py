@@ -56,8 +56,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _require_train_extra() -> None:
     """Raises `InputError`, saying what to install, if a library of the `train` extra is missing."""
     modules = ["grain", "ml_collections", "tensorboardX", "tensorflow_datasets"]
-    if sys.platform != "win32":  # The extra leaves it out on Windows, for which it has no build.
-        modules.append("array_record")
     missing = [name for name in modules if importlib.util.find_spec(name) is None]
     if not missing:
         return

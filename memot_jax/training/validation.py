@@ -30,7 +30,8 @@ def validate_on_images(
         videos: the labelled validation frames.
         cached_inputs: for each video, the model's inputs for each frame. By default the images are read from disk.
     """
-    inputs = cached_inputs or (_read_images(video) for video in videos)
+    inputs: Iterable[Iterable[np.ndarray | ModelInputs]]
+    inputs = map(_read_images, videos) if cached_inputs is None else cached_inputs
     sequences = (_track_images(model, video, images) for video, images in zip(videos, inputs, strict=False))
     return evaluate(sequences).combined
 

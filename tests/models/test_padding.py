@@ -34,6 +34,7 @@ def assert_same(actual, expected):
         np.testing.assert_allclose(actual[name], value, atol=tolerance, equal_nan=False, err_msg=name)
 
 
+@pytest.mark.slow
 def test_every_parameter_gets_a_finite_gradient():
     for name, value in loss_and_gradients(tiny.clip(IDS)).items():
         assert np.isfinite(value).all(), name

@@ -197,7 +197,8 @@ def test_an_export_waits_for_another_run_that_is_writing_the_same_folder(exporte
     assert memot_jax.load(exported).model == trained.model
 
 
-@pytest.mark.parametrize("inputs", ["boxes", pytest.param("images", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("inputs", ["boxes", "images"])
 def test_stablehlo_tracks_in_a_process_that_never_imports_this_package(memot, tiny_run, tmp_path, inputs):
     source = tiny_run if inputs == "images" else "mmtt-plus"
     capacity = 8
