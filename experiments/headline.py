@@ -66,6 +66,13 @@ class Split:
 
 
 SPLITS = (
+    Split("KITTI cars, YOLOX", "KITTI-car/report/*", "det/yolox.txt"),
+    Split("KITTI cars, PointRCNN", "KITTI-car/report/*", "det/pointrcnn.txt"),
+    Split("KITTI people, YOLOX", "KITTI-ped/report/*", "det/yolox_train.txt"),
+    Split("BDD100K cars", "BDD-car/report/*", "det/qdtrack.txt"),
+    Split("BDD100K people", "BDD-ped/report/*", "det/qdtrack.txt"),
+    Split("GMOT-40", "GMOT40/report/*", "det/iglip.txt"),
+    Split("Zebrafish", "ZeF-head/report/*", "det/yolox.txt"),
     Split("DanceTrack val-b", "DanceTrack/val-b/*", "det/yolox.txt"),
     Split("the same at 5 fps", "DanceTrack/val-b/*", "det/yolox.txt", stride=4),
     Split("MOT17 val-half, YOLOX", "MOT17/train/*-FRCNN", "det/yolox.txt", second_half=True),

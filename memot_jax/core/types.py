@@ -42,7 +42,8 @@ class Detections:
     The arguments may be arrays, lists or PyTorch tensors. They are checked, and stored as NumPy arrays.
 
     Attributes:
-        boxes: [K, 4] as (x1, y1, x2, y2), in pixels or any other units. K may be 0.
+        boxes: [K, 4] as (x1, y1, x2, y2), in pixels or any other units. K may be 0. They are float32 if they were given
+            so, and otherwise float64.
         scores: [K] confidences from 0 to 1. They are all 1 if none are given.
         classes: [K] integer class ids, or None.
         features: [K, F] re-ID features, or None.
@@ -86,7 +87,9 @@ class Tracks:
         boxes: [K, 4] as (x1, y1, x2, y2), in the input's units. They may reach past the image's edges.
         scores: [K] confidences from 0 to 1.
         classes: [K] class ids: those given with the boxes or, from an image, indices into `Tracker.class_names`.
-        rows: [K] the index of each track's detection in the input, or -1 where its box is only predicted.
+        rows: [K] the index of each track's detection in the input, or -1 where it has none.
+        predicted: [K] whether each box is only predicted or interpolated, as its object was not found in this frame.
+            By default, those are the tracks that have no row.
     """
 
     ids: np.ndarray
@@ -94,13 +97,18 @@ class Tracks:
     scores: np.ndarray
     classes: np.ndarray
     rows: np.ndarray
+    predicted: np.ndarray = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.predicted is None:
+            object.__setattr__(self, "predicted", self.rows == NO_ROW)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, index: np.ndarray | slice) -> Self:
-        """Selects tracks with a mask, an array of indices or a slice, as in `tracks[tracks.rows >= 0]`."""
-        return type(self)(self.ids[index], self.boxes[index], self.scores[index], self.classes[index], self.rows[index])
+        """Selects tracks with a mask, an array of indices or a slice, as in `tracks[~tracks.predicted]`."""
+        return type(self)(**{name: array[index] for name, array in vars(self).items()})
 
     @classmethod
     def empty(cls) -> Self:
@@ -110,12 +118,8 @@ class Tracks:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        """Joins one or more sets of tracks, in the order given and with the first one's dtypes."""
-        fields = {
-            name: np.concatenate([getattr(part, name) for part in parts], dtype=array.dtype)
-            for name, array in vars(parts[0]).items()
-        }
-        return cls(**fields)
+        """Joins one or more sets of tracks, in the order given."""
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
 
 
 def is_supervision_detections(value: Any) -> bool:
@@ -125,7 +129,8 @@ def is_supervision_detections(value: Any) -> bool:
 
 
 def _as_boxes(values: Any) -> np.ndarray:
-    boxes = _as_array(values, "boxes", np.float32)
+    is_float32 = isinstance(values, np.ndarray) and values.dtype == np.float32
+    boxes = _as_array(values, "boxes", np.float32 if is_float32 else np.float64)  # longitudes need float64
     if boxes.shape == (4,) or not boxes.size:
         boxes = boxes.reshape(-1, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:

@@ -65,7 +65,7 @@ def read_pair(sequence: Sequence, results_path: Path, rule: Rule | None = None) 
     mismatches.check_units(labels, results, rule)
     if rule.has_classes:
         mismatches.check_classes(labels, results)
-    return sequence.name, labels.table_with_warning(), results.table_with_warning()
+    return sequence.name, sequence.with_ignored_regions(labels.table_with_warning()), results.table_with_warning()
 
 
 def _labelled_sequences(truth: Path, results: Path, only: Collection[str]) -> list[Sequence]:

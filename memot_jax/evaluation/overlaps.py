@@ -121,6 +121,13 @@ class Overlaps:
             iou=self.iou[kept],
         )
 
+    def result_fractions(self) -> np.ndarray:
+        """Returns [P], the fraction of each pair's result that lies inside its label."""
+        result_areas = _areas(self.results.boxes)[self.result_rows]
+        summed_areas = _areas(self.labels.boxes)[self.label_rows] + result_areas
+        intersections = summed_areas * self.iou / (1 + self.iou)
+        return intersections / result_areas
+
     def match(self, weights: np.ndarray) -> np.ndarray:
         """Runs Hungarian matching in each frame, on `weights` [P]. Returns the indices of the matched pairs."""
         matches = [frame.match(weights[frame.pairs]) for frame in self.frames]

@@ -12,7 +12,10 @@ from memot_jax.evaluation import clear, hota, identity
 from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Overlaps
 from memot_jax.evaluation.timelines import Timeline, build_timeline
 from memot_jax.io.benchmarks import Rule, rule_for
-from memot_jax.io.tables import NO_CLASS, Table
+from memot_jax.io.tables import IGNORED_REGION, NO_CLASS, Table
+
+_MAX_IGNORED_FRACTION = 0.5  # an unmatched result with more of its area in an ignored region does not count
+_ROUNDING = 1e-9
 
 Scores = dict[str, float]  # by TrackEval's field names, with rates in percent
 
@@ -65,6 +68,8 @@ def evaluate(
     class_ids = _classes_to_separate(label_classes, result_classes)
     if len(label_classes) > 1 and not class_ids:
         rules.append("some rows name no class, so all classes are scored as one")
+    if any(IGNORED_REGION in sequence.labels.classes for sequence in inputs):
+        rules.append("unmatched results that lie mostly in a region of ignore.txt are ignored")
 
     all_counts = []
     by_sequence = collections.defaultdict(list)
@@ -115,12 +120,27 @@ def _classes_to_separate(label_classes: set[int], result_classes: set[int]) -> l
 
 def _split_by_class(sequence: _Input, class_ids: list[int]) -> Iterator[tuple[int | None, Overlaps]]:
     """Yields each class id with the overlaps to score, or None with all of them if classes are not separated."""
-    overlaps = _apply_rule(Overlaps.between(sequence.labels, sequence.results), sequence.rule)
+    overlaps = Overlaps.between(sequence.labels, sequence.results)
+    overlaps = _apply_rule(_apply_ignored_regions(overlaps), sequence.rule)
     if class_ids and sequence.rule.has_classes:
         for class_id in class_ids:
             yield class_id, overlaps.select(overlaps.labels.classes == class_id, overlaps.results.classes == class_id)
     else:
         yield None, overlaps
+
+
+def _apply_ignored_regions(overlaps: Overlaps) -> Overlaps:
+    """Removes the ignored regions, and the results that match no label and lie mostly in one, as KITTI does."""
+    is_region = overlaps.labels.classes == IGNORED_REGION
+    if not is_region.any():
+        return overlaps
+    pair_is_region = is_region[overlaps.label_rows]
+    is_inside = pair_is_region & (overlaps.result_fractions() > _MAX_IGNORED_FRACTION + _ROUNDING)
+    matches = overlaps.match(overlaps.iou * (overlaps.iou >= MATCH_IOU - EPSILON) * ~pair_is_region)
+    kept_results = np.ones(len(overlaps.results), bool)
+    kept_results[overlaps.result_rows[is_inside]] = False
+    kept_results[overlaps.result_rows[matches]] = True
+    return overlaps.select(~is_region, kept_results)
 
 
 def _apply_rule(overlaps: Overlaps, rule: Rule) -> Overlaps:

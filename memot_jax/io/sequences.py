@@ -12,7 +12,7 @@ from memot_jax.core.limits import check_fps
 from memot_jax.io.benchmarks import RULES, rule_for, video_name
 from memot_jax.io.classes import read_class_names
 from memot_jax.io.images import list_images
-from memot_jax.io.tables import Table, read_table
+from memot_jax.io.tables import Table, read_ignored_regions, read_table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,10 +83,17 @@ class Sequence:
         return files
 
     def labels(self) -> Table:
-        """Reads every row of the label file, including those that the benchmark ignores."""
+        """Reads every row of the label file, including those that the benchmark ignores, and the ignored regions."""
         if not self.label_file.is_file():
             raise InputError(f"{self.label_file}: no such file, so {self.name} has no labels")
-        return read_table(self.label_file, self.last_frame())
+        return self.with_ignored_regions(read_table(self.label_file, self.last_frame()))
+
+    def with_ignored_regions(self, labels: Table) -> Table:
+        """Returns the labels with a row for each region in ignore.txt, if there is one next to the label file."""
+        path = self.label_file.with_name("ignore.txt")
+        if path == self.label_file or not path.is_file():
+            return labels
+        return labels.merged_with(read_ignored_regions(path, self.last_frame()))
 
     def last_frame(self) -> int | None:
         """Returns the number of frames, from seqinfo.ini or else from the images, or None if there are neither."""

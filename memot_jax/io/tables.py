@@ -1,6 +1,7 @@
 """MOTChallenge's text format. Each row is one box: frame, id, left, top, width, height, score, class, visibility."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -14,10 +15,12 @@ from memot_jax.core.types import Tracks
 from memot_jax.io.columns import Columns, read_columns
 
 NO_CLASS = -1
+IGNORED_REGION = -2  # in labels, the class of a row that is not an object, but a region that nobody labelled
 
 _MAX_NORMALIZED = 4  # smaller coordinates are taken as normalized ones, which may reach past the image's edge
 _NORMALIZED_DECIMALS = 6
 _PIXEL_DECIMALS = 2
+_SIZE_DIGITS = 3  # a result's typical width or height has at least this many significant digits
 
 # Ids look like row numbers once they jump across the image, or vanish, more often than a tracker's would.
 _MAX_COINCIDENCES = 4
@@ -34,7 +37,8 @@ class Table:
         boxes: [K, 4] as (x1, y1, x2, y2), in pixels.
         scores: [K] confidences. In labels this is the mark, and 0 means that the row is ignored.
         classes: [K] class ids, or `NO_CLASS`.
-        visibility: [K] the visible fraction of each box, or 1 where the file has none.
+        visibility: [K] the visible fraction of each box, or 1 where the file has none. In results, 0 marks a box
+            that is only predicted.
     """
 
     frames: np.ndarray
@@ -67,8 +71,13 @@ class Table:
             boxes=tracks.boxes.astype(float),
             scores=tracks.scores,
             classes=tracks.classes if class_ids is None else class_ids[tracks.classes],
-            visibility=np.ones(len(tracks)),
+            visibility=np.where(tracks.predicted, 0.0, 1.0),
         )
+
+    def merged_with(self, other: Self) -> Self:
+        """Returns the rows of both tables, sorted by frame."""
+        columns = {name: np.concatenate([column, getattr(other, name)]) for name, column in vars(self).items()}
+        return type(self)(**columns)[np.argsort(columns["frames"], kind="stable")]
 
     def between(self, first: int, last: int) -> Self:
         """Returns the rows of the frames from `first` to `last`, inclusive."""
@@ -134,14 +143,36 @@ def read_table(path: Path, last_frame: int | None = None) -> Table:
     return TableFile.read(path, last_frame).table_with_warning()
 
 
-def format_results(frame: int, ids: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> str:
-    """Returns one frame's lines of a results file. `boxes` is [K, 4] as (x1, y1, x2, y2), and the rest are [K]."""
-    digits = _NORMALIZED_DECIMALS if _are_normalized(boxes) else _PIXEL_DECIMALS
+def read_ignored_regions(path: Path, last_frame: int | None = None) -> Table:
+    """Reads a file of regions that nobody labelled, as rows of labels that have a mark of 0 and `IGNORED_REGION`."""
+    regions = TableFile.read(path, last_frame, detections=True).table_with_warning()
+    return dataclasses.replace(regions, scores=np.zeros(len(regions)), classes=np.full(len(regions), IGNORED_REGION))
+
+
+def format_results(frame: int, tracks: Tracks, class_ids: np.ndarray | None = None) -> str:
+    """Returns one frame's lines of a results file. The visibility is 0 for a predicted box, and otherwise -1.
+
+    Args:
+        frame: the frame's number.
+        tracks: its tracks.
+        class_ids: the id to write for each of the tracker's classes. By default the ids are kept.
+    """
+    digits = _decimals(tracks.boxes)
+    classes = tracks.classes if class_ids is None else class_ids[tracks.classes]
+    columns = tracks.ids, tracks.boxes, tracks.scores, classes, np.where(tracks.predicted, 0, -1)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
     lines = []
-    for track_id, (x1, y1, x2, y2), score, class_id in zip(ids, boxes.tolist(), scores, classes, strict=True):
+    for track_id, (x1, y1, x2, y2), score, class_id, visibility in rows:
         box = f"{x1:.{digits}f},{y1:.{digits}f},{x2 - x1:.{digits}f},{y2 - y1:.{digits}f}"
-        lines.append(f"{frame},{track_id},{box},{score:.4f},{class_id},-1,-1\n")
+        lines.append(f"{frame},{track_id},{box},{score:.4f},{class_id},{visibility},-1\n")
     return "".join(lines)
+
+
+def _decimals(boxes: np.ndarray) -> int:
+    """Returns the number of decimals that resolves these boxes, be they in pixels, normalized, or in degrees."""
+    usual = _NORMALIZED_DECIMALS if _are_normalized(boxes) else _PIXEL_DECIMALS
+    size = (boxes[:, 2:] - boxes[:, :2]).mean() if len(boxes) else 0
+    return max(usual, _SIZE_DIGITS - 1 - math.floor(math.log10(size))) if size > 0 else usual
 
 
 def _are_normalized(boxes: np.ndarray) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import jax
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from memot_jax.models.protocol import InputType
-from memot_jax.ops.boxes import from_corners
+from memot_jax.ops.boxes import area, from_corners, intersection
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 # Outside these lengths of a box's side, areas and their ratios leave float32's range.
 MIN_SIDE = 1e-9
 _MAX_SIDE = 1e9
-_CLASS_CHANGE_IOU = 0.6  # with this IoU between consecutive frames, a box of another class is taken for the same object
+_CLASS_CHANGE_IOU = 0.6  # with this IoU from one frame to the next, a box of another class is taken for the same object
+_CLASS_DUPLICATE_IOU = 0.8  # likewise within a frame; a rider and a bicycle, or a person and a chair, overlap less
 
 
 @struct.dataclass
@@ -55,6 +57,24 @@ class PaddedDetections:
             features=jnp.where(valid[:, None], features, 0),
         )
 
+    def without_class_duplicates(self) -> PaddedDetections:
+        """Runs NMS across classes, so that a vehicle that is detected as both car and truck is one detection.
+
+        Of two nearly identical boxes of different classes, the one with the lower score becomes padding.
+        """
+        areas = area(self.boxes)
+        intersections = intersection(self.boxes[:, None], self.boxes)
+        is_same_box = intersections >= _CLASS_DUPLICATE_IOU * (areas[:, None] + areas - intersections)
+        is_other_class = self.valid[:, None] & (self.classes[:, None] != self.classes)
+        valid = self.valid & ~(is_same_box & is_other_class & self.is_stronger()).any(axis=0)
+        return dataclasses.replace(self, valid=valid, scores=jnp.where(valid, self.scores, 0))
+
+    def is_stronger(self) -> Bool[Array, "D D"]:
+        """Returns whether detection i has a higher score than detection j. Of equal ones, the first is stronger."""
+        index = jnp.arange(len(self.scores))
+        scores = self.scores[:, None]
+        return (scores > self.scores) | ((scores == self.scores) & (index[:, None] < index))
+
     def unmatched(self, matched_rows: Int[Array, " N"]) -> Bool[Array, " D"]:
         """Returns the valid rows that no track took. `matched_rows` has each track's row, or -1."""
         return self.valid.at[matched_rows].set(False, mode="drop", wrap_negative_indices=False)
@@ -65,14 +85,14 @@ def class_gate(
 ) -> Bool[Array, "N K"]:
     """Returns whether the class of each of a track's K candidate detections allows a match.
 
-    It does if the track has had that class lately, or if the box continues the track's box of the previous frame. So
+    It does if the track has had that class lately, or if the box continues the box of a track that was just seen. So
     a car that is now detected as a truck keeps its track, and a person who walks in front of it does not take it.
 
     Args:
         past_classes: the class ids in each track's memory.
         seen: which of those are real.
         classes: the candidates' class ids.
-        ious: each candidate's IoU with the track's predicted box, or 0 if the track was missed in the previous frame.
+        ious: each candidate's IoU with the track's predicted box, or 0 if the track has been lost for too long.
     """
     had_class = ((past_classes[:, None] == classes[..., None]) & seen[:, None]).any(axis=-1)
     return had_class | (ious >= _CLASS_CHANGE_IOU)

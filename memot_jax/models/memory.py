@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 if TYPE_CHECKING:
@@ -84,6 +85,18 @@ class Memory:
         """Returns the memory cut to its last `frames` frames. A track that is seen in none of them is not alive."""
         states = jax.tree.map(lambda history: history[:, :frames], self.states)
         return dataclasses.replace(self, states=states, seen=self.seen[:, :frames])
+
+    def shrunk(self, capacity: int) -> Memory:
+        """Returns the memory with only its first `capacity` slots. The tracks beyond those move into free ones.
+
+        It takes and returns NumPy arrays, and cannot be traced.
+        """
+        alive = np.asarray(self.alive)
+        moved = capacity + np.flatnonzero(alive[capacity:])
+        slots = np.arange(capacity)
+        slots[np.flatnonzero(~alive[:capacity])[: len(moved)]] = moved
+        per_slot = {"states": self.states, "seen": self.seen, "track_state": self.track_state, "ids": self.ids}
+        return dataclasses.replace(self, **jax.tree.map(lambda leaf: leaf[slots], per_slot))
 
     def push(self, states: PyTree, seen: Bool[Array, " N"], skip_unseen: bool = False) -> Memory:
         """Stores one frame, and drops the oldest. Free slots stay free.

@@ -108,11 +108,10 @@ def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpol
         stack.enter_context(contextlib.closing(tracked))
         try:
             for frame, tracks in bar.track(tracked, source.length, description=source.name):
-                classes = tracks.classes if class_ids is None else class_ids[tracks.classes]
-                text.write(format_results(frame.number, tracks.ids, tracks.boxes, tracks.scores, classes))
+                text.write(format_results(frame.number, tracks, class_ids))
                 last_frame = frame.number
                 if draw:
-                    draw(frame, tracks.ids, tracks.boxes)
+                    draw(frame, tracks.ids, tracks.boxes, tracks.predicted)
         except KeyboardInterrupt as interrupt:
             if not (source.is_live and last_frame):  # Ctrl-C is how a live run ends
                 raise KeyboardInterrupt(tracks_so_far() if last_frame else "") from interrupt

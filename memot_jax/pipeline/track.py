@@ -20,6 +20,7 @@ from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
 from memot_jax.pipeline.summary import RunSummary
 from memot_jax.postprocess.interpolation import check_gap, interpolate_gaps
+from memot_jax.tracking.clock import Clock
 from memot_jax.tracking.preprocessing import ModelInputs
 from memot_jax.tracking.tracker import Tracker, as_class_list, class_names_of
 from memot_jax.weights.loading import load_for_tracking
@@ -91,6 +92,8 @@ def track_source(
         interpolate: the longest gap to fill, in seconds.
         summary: if given, it counts the detections and the tracks.
     """
+
+    tracker.clock = Clock(is_in_seconds=True)
 
     def track_online() -> Generator[tuple[Frame, Tracks]]:
         for frame, inputs in frame_inputs(source, tracker, with_images):

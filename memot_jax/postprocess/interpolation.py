@@ -67,6 +67,6 @@ def _fill_gaps_before(frame: Frame, tracks: Tracks, earlier: list[_BufferedFrame
                 boxes=before.boxes + fraction * (after.boxes - before.boxes),
                 scores=np.minimum(before.scores, after.scores),
                 classes=before.classes,
-                rows=np.full(len(before), NO_ROW),
+                rows=np.full(len(before), NO_ROW, before.rows.dtype),
             )
             between.interpolated.append(filled)

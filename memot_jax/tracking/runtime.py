@@ -1,4 +1,4 @@
-"""Running a model's pure step frame by frame: compiling it, keeping its memory, and growing that memory on demand."""
+"""Running a model's pure step frame by frame: compiling it, keeping its memory, and resizing that memory on demand."""
 
 import functools
 import math
@@ -18,6 +18,7 @@ from memot_jax.weights.trained import TrainedModel
 
 # The numbers of track slots that a memory grows through. Each is compiled when it is first needed.
 CAPACITIES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
+_SHRINK_FRAMES = 60  # a memory shrinks if this many frames in a row would each have filled at most half a smaller one
 
 type Inputs = Mapping[str, np.ndarray]  # one frame's inputs to a model's step
 
@@ -26,6 +27,7 @@ class StepResult(NamedTuple):
     """What one video gets from a step."""
 
     outputs: Outputs
+    alive: Any  # [N] whether each slot holds a track
     evictions: Any  # how many tracks have been dropped so far for lack of a slot
 
 
@@ -66,10 +68,10 @@ class CompiledStep:
         self.model = model
         self.capacity = capacity
         self.feature_size = feature_size
-        with jax.default_device(host_device()):
+        with jax.default_device(host_device()), jax.enable_x64(False):
             self.empty_state: Memory = jax.device_get(jax.jit(lambda: model.initial_state(capacity, feature_size))())
         self.state_layout = FlatLayout(self.empty_state)
-        self._result_layout = FlatLayout(StepResult(Outputs.shapes(capacity), np.int32(0)))
+        self._result_layout = FlatLayout(StepResult(Outputs.shapes(capacity), np.zeros(capacity, bool), np.int32(0)))
         # Detections are padded to as many rows as there are slots. An image is large, and is passed as it is.
         takes_boxes = model.input_type is InputType.BOXES
         self._input_layout = FlatLayout(model.input_shapes(capacity, feature_size)) if takes_boxes else None
@@ -80,7 +82,8 @@ class CompiledStep:
     ) -> tuple[Sequence[jax.Array], list[StepResult]]:
         """Steps a batch of videos. Returns each one's new packed state, and its result as NumPy arrays."""
         packed_frames = [self._pack_inputs(inputs) for inputs in frames]
-        states, results = self._jitted_step(trained.params, trained.thresholds, states, packed_frames)
+        with jax.enable_x64(False):  # the caller's program may have turned it on, and the state is packed as 32 bits
+            states, results = self._jitted_step(trained.params, trained.thresholds, states, packed_frames)
         return states, [self._result_layout.unpack(vector) for vector in np.asarray(results)]
 
     def _pack_inputs(self, inputs: Inputs) -> Any:
@@ -101,7 +104,8 @@ class CompiledStep:
         def step(state: jax.Array, frame: Any) -> tuple[jax.Array, jax.Array]:
             inputs = self._input_layout.unpack(frame) if self._input_layout else frame
             memory, outputs = model.step(params, self.state_layout.unpack(state), inputs)
-            return self.state_layout.pack(memory), self._result_layout.pack(StepResult(outputs, memory.evictions))
+            result = StepResult(outputs, memory.alive, memory.evictions)
+            return self.state_layout.pack(memory), self._result_layout.pack(result)
 
         if len(states) == 1:  # vmap would slow a single video down
             state, result = step(states[0], frames[0])
@@ -133,6 +137,14 @@ class Runner:
             capacity = CAPACITIES[0] if model.input_type is InputType.BOXES else model.config.capacity
         self.step = compiled_step(model, capacity, feature_size)
         self.state = self.step.empty_state
+        self.slots_used: list[int] = []  # in each frame since the last chance to shrink
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A compiled step cannot be pickled, so a copy looks up its own.
+        return Runner, (self.trained, self.step.feature_size, self.step.capacity), {"state": self.state}
+
+    def __setstate__(self, saved: Mapping[str, Memory]) -> None:
+        self.state = saved["state"]
 
     @property
     def state(self) -> Memory:
@@ -152,25 +164,34 @@ class Runner:
         if slots <= capacity and feature_size <= self.step.feature_size:
             return
         if slots > capacity:
-            capacity = next(size for size in CAPACITIES if size >= slots)
+            capacity = _capacity_for(slots)
         state = self.state
         self.step = compiled_step(self.trained.model, capacity, max(feature_size, self.step.feature_size))
         self.state = jax.tree.map(lambda old, empty: pad_to(old, empty.shape), state, self.step.empty_state)
 
+    def shrink(self, capacity: int) -> None:
+        """Reduces the memory to this many slots, if it has more. They must be enough for its tracks."""
+        if capacity < self.step.capacity:
+            state = self.state.shrunk(capacity)
+            self.step = compiled_step(self.trained.model, capacity, self.step.feature_size)
+            self.state = state
 
-def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> list[Outputs | None]:
-    """Steps several videos of one model as a batch, and returns each one's outputs as NumPy arrays.
+
+def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> list[StepResult | None]:
+    """Steps several videos of one model as a batch, and returns each one's result as NumPy arrays.
 
     A video whose frame is None keeps its state. A step that would evict a track is repeated with more slots.
     """
     active = [index for index, frame in enumerate(frames) if frame is not None]
-    outputs: list[Outputs | None] = [None] * len(runners)
     if not active:
-        return outputs
+        return [None] * len(runners)
+    if any(len(runner.slots_used) >= _SHRINK_FRAMES for runner in runners):
+        _shrink_to_recent_use(runners)
     # The batch keeps its size, so that it is compiled once: an idle video is stepped on another's frame, to no effect.
     filler: Any = frames[active[0]]
     batch = [filler if frame is None else frame for frame in frames]
-    slots = max([len(frame.get("boxes", ())) for frame in batch] + [runner.step.capacity for runner in runners])
+    detection_count = max(len(frame.get("boxes", ())) for frame in batch)
+    slots = max(detection_count, *(runner.step.capacity for runner in runners))
     feature_size = max(runner.step.feature_size for runner in runners)
     while True:
         for runner in runners:
@@ -186,5 +207,19 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
     for index in active:
         runners[index].packed_state = states[index]
         runners[index].evictions = results[index].evictions
-        outputs[index] = results[index].outputs
-    return outputs
+        runners[index].slots_used.append(max(detection_count, np.count_nonzero(results[index].alive)))
+    return [None if frame is None else result for frame, result in zip(frames, results, strict=True)]
+
+
+def _shrink_to_recent_use(runners: Sequence[Runner]) -> None:
+    """Gives back the slots of a crowd that has left, since a step takes time for free slots too."""
+    most_used = max(max([*runner.slots_used, int(runner.state.alive.sum())]) for runner in runners)
+    for runner in runners:
+        runner.slots_used.clear()
+        if runner.trained.model.input_type is InputType.BOXES:
+            runner.shrink(_capacity_for(2 * most_used))
+
+
+def _capacity_for(slots: int) -> int:
+    """Returns the smallest capacity that has this many slots, or else the largest."""
+    return next((size for size in CAPACITIES if size >= slots), CAPACITIES[-1])

@@ -35,6 +35,8 @@ _RENAMED_FIELDS = {
         "strangers": "rejected_links",
     },
 }
+# The format that added each array. Read from an earlier one, the array is as in an empty memory.
+_ADDED_ARRAYS = {"scene.score_scale.counts": 2}
 
 
 def write(path: Path, runner: Runner, extras: dict[str, Any]) -> None:
@@ -65,8 +67,10 @@ def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
             saved_names = {_current_name(name, header["format_version"]): name for name in archive}
 
             def read_leaf(key_path: Any, empty: np.ndarray) -> np.ndarray:
-                array = archive[saved_names[_array_name(key_path)]]
-                return np.asarray(array, empty.dtype).reshape(empty.shape)
+                name = _array_name(key_path)
+                if _ADDED_ARRAYS.get(name, 1) > header["format_version"]:
+                    return empty
+                return np.asarray(archive[saved_names[name]], empty.dtype).reshape(empty.shape)
 
             runner = Runner(trained, header["feature_size"], header["capacity"])
             runner.state = jax.tree.map_with_path(read_leaf, runner.step.empty_state)

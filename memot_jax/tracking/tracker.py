@@ -8,10 +8,9 @@ An `update` has three parts:
 """
 
 import dataclasses
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,13 +24,19 @@ from memot_jax.detectors.base import Detector
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.io.classes import find_class
 from memot_jax.models.memory import Memory
-from memot_jax.models.protocol import InputType, Outputs
+from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
 from memot_jax.tracking import snapshots
+from memot_jax.tracking.clock import Clock
+from memot_jax.tracking.coordinates import Coordinates
 from memot_jax.tracking.preprocessing import ModelInputs, Preprocessor
-from memot_jax.tracking.runtime import Runner, step_runners
+from memot_jax.tracking.runtime import Runner, StepResult, step_runners
+from memot_jax.tracking.thresholds import Thresholds, check_unused_arguments
 from memot_jax.weights.loading import load_for_tracking
 from memot_jax.weights.trained import TrainedModel
+
+if TYPE_CHECKING:
+    import supervision
 
 _NO_TRACKER_ID = -1  # supervision's mark for a detection that has no track
 
@@ -41,7 +46,8 @@ class _Update(NamedTuple):
 
     inputs: dict[str, np.ndarray]  # for the model's step
     scale: np.ndarray | None  # from the model's boxes to pixels, if they are in normalized coordinates
-    time: float | None  # None until there has been a timestamp
+    clock: Clock  # at this frame
+    coordinates: Coordinates | None  # that the boxes in `inputs` are in; None until there has been a box
     feature_size: int  # 0 if the frame has no re-ID features
     supervision_detections: Any  # if the caller gave these, a copy is returned in place of `Tracks`
 
@@ -59,6 +65,17 @@ class Tracker:
             built-in detector on a CPU where bfloat16 is faster.
         device: "cpu", "gpu" or "tpu". By default a model of boxes runs on the CPU, and a network that takes images
             runs on an accelerator if there is one.
+        frame_rate: another name for `fps`. This and the rest have the names that roboflow's trackers give them.
+        track_activation_threshold: the least score, from 0 to 1, of the detection that gives a track its id. Raising it
+            gives fewer false tracks, and misses faint objects. Weaker detections still continue tracks.
+        high_conf_det_threshold: the same. If both are given, the higher applies.
+        minimum_consecutive_frames: the least number of detections before a track gets its id. Raising it gives fewer
+            false tracks, and later ids.
+        minimum_iou_threshold: the least IoU between a track's predicted box and its match. Raising it stops tracks
+            from jumping to other objects, and loses those that move fast.
+        lost_track_buffer: how long a lost track is kept, in frames at 30 fps. Raising it keeps ids through longer
+            occlusions, and lets a newcomer inherit one more often.
+        unused: the other arguments of roboflow's trackers, which are ignored with a warning.
     """
 
     def __init__(
@@ -70,11 +87,26 @@ class Tracker:
         detector: Detector | str | Path | None = None,
         precision: Precision | None = None,
         device: DeviceName | None = None,
+        frame_rate: float | None = None,
+        track_activation_threshold: float | None = None,
+        high_conf_det_threshold: float | None = None,
+        minimum_consecutive_frames: int | None = None,
+        minimum_iou_threshold: float | None = None,
+        lost_track_buffer: int | None = None,
+        **unused: Any,
     ) -> None:
-        check_fps(fps)
+        check_unused_arguments(unused)
+        self.fps = fps if frame_rate is None else frame_rate
+        check_fps(self.fps)
+        thresholds = Thresholds(
+            track_activation_threshold=track_activation_threshold,
+            high_conf_det_threshold=high_conf_det_threshold,
+            minimum_consecutive_frames=minimum_consecutive_frames,
+            minimum_iou_threshold=minimum_iou_threshold,
+            lost_track_buffer=lost_track_buffer,
+        )
         enable_compilation_cache()
-        self.fps = fps
-        self.model = load_for_tracking(model, precision, device)
+        self.model = thresholds.apply(load_for_tracking(model, precision, device), self.fps)
         self.class_names = class_names_of(self.model, detector)
         wanted = as_class_list(classes)
         self.class_ids = None if wanted is None else [self._class_id(name) for name in wanted]  # None tracks all
@@ -93,22 +125,38 @@ class Tracker:
         """The model's state after the last frame."""
         return self._runner.state
 
+    @property
+    def tracked_objects(self) -> supervision.Detections:
+        """Every track that has an id after the last frame, lost ones too, as roboflow's trackers give them."""
+        import supervision
+
+        if self._last_frame is None:
+            return supervision.Detections(np.zeros((0, 4), np.float32), tracker_id=np.zeros(0, int))
+        update, result = self._last_frame
+        tracks = self._tracks_in(result.alive & (result.outputs.ids > 0), update, result)
+        return supervision.Detections(tracks.boxes, class_id=tracks.classes, tracker_id=tracks.ids.astype(int))
+
     def reset(self) -> None:
         """Forgets every track, for a new video. Ids count from 1 again."""
-        self._time: float | None = None  # of the last frame, once there has been a timestamp
+        self.clock = Clock()
+        self._coordinates: Coordinates | None = None
+        self._last_frame: tuple[_Update, StepResult] | None = None
         self._feature_size = self.model.model.feature_size  # None until the first features fix it
         self._runner = Runner(self.model, self._feature_size or 0)
 
     def save(self, path: str | Path) -> None:
         """Writes the tracks' memory to a file, whole or not at all."""
-        extras = {"time": self._time, "feature_size": self._feature_size}
+        extras = {"time": self.clock.time, "feature_size": self._feature_size, "coordinates": self._coordinates}
         snapshots.write(Path(path).expanduser(), self._runner, extras)
 
     def restore(self, path: str | Path) -> None:
         """Continues from where a tracker with the same weights was saved. Options such as `fps` are not restored."""
         self._runner, extras = snapshots.read(Path(path).expanduser(), self.model)
-        self._time = extras["time"]
+        self.clock = Clock(extras["time"], is_in_seconds=extras["time"] is not None)
         self._feature_size = extras["feature_size"]
+        coordinates = extras.get("coordinates", Coordinates())  # format 1 has none
+        self._coordinates = coordinates and Coordinates(*coordinates)
+        self._last_frame = None
 
     @overload
     def update(
@@ -128,6 +176,7 @@ class Tracker:
         self,
         boxes: SupervisionDetections,
         scores: Any = None,
+        classes: Any = None,
         *,
         features: Any = None,
         timestamp: Any = None,
@@ -149,8 +198,9 @@ class Tracker:
 
         Args:
             boxes: [K, 4] as (x1, y1, x2, y2), in any units; K may be 0. It may also be a `Detections`, which brings
-                its own scores, classes and features, or a `supervision.Detections`.
-            scores: [K] confidences from 0 to 1. Scores outside that range, such as logits, are rescaled.
+                its own scores, classes and features, or a `supervision.Detections`. After the latter, the next two
+                arguments are the frame and the timestamp, as in roboflow's trackers.
+            scores: [K] confidences from 0 to 1. Logits, log-probabilities and percentages are converted.
             classes: [K] integer class ids.
             features: [K, F] re-ID features.
             timestamp: the frame's time in seconds, from any origin.
@@ -191,7 +241,11 @@ class Tracker:
         frame: Any = None,
     ) -> _Update:
         """Validates the arguments of `update`, and turns them into the step's inputs. The memory does not change."""
-        time, elapsed = self._clock(timestamp)
+        supervision_detections = boxes if is_supervision_detections(boxes) else None
+        if supervision_detections is not None:  # roboflow's arguments are (detections, frame, timestamp)
+            frame = scores if frame is None else frame
+            timestamp = classes if timestamp is None else timestamp
+        clock, elapsed = self.clock.advance(timestamp, self.fps)
         image = frame if image is None else image
         scale = None
         if self.takes_boxes and boxes is not None:
@@ -213,21 +267,10 @@ class Tracker:
             inputs.pop("features", None)
         if self.class_ids and "classes" in inputs:
             inputs["boxes"] = self._blank_other_classes(inputs["boxes"], inputs["classes"], self.class_ids)
-        return _Update(inputs, scale, time, feature_size, boxes if is_supervision_detections(boxes) else None)
-
-    def _clock(self, timestamp: float | None) -> tuple[float | None, float]:
-        """Returns this frame's time and the seconds since the last frame, as Python floats, which resolve Unix time."""
-        period = 1 / self.fps
-        if timestamp is None:
-            return (None if self._time is None else self._time + period), period
-        time = float(timestamp)
-        if not math.isfinite(time):
-            raise InputError(f"a timestamp is a number of seconds, not {time}")
-        if self._time is None:
-            return time, period
-        if time < self._time:
-            raise InputError(f"timestamp {time} is before the last, {self._time}; for a new video, call reset()")
-        return time, time - self._time
+        coordinates = self._coordinates
+        if self.takes_boxes and (coordinates := coordinates or Coordinates.for_boxes(inputs["boxes"])):
+            inputs["boxes"] = coordinates.to_model(inputs["boxes"])
+        return _Update(inputs, scale, clock, coordinates, feature_size, supervision_detections)
 
     def _blank_other_classes(self, boxes: np.ndarray, classes: np.ndarray, class_ids: list[int]) -> np.ndarray:
         """Sets the boxes of unwanted classes to zero. That makes them padding, and the others keep their rows."""
@@ -242,23 +285,32 @@ class Tracker:
                 )
         return boxes * wanted[:, None]
 
-    def _report(self, update: _Update, outputs: Outputs) -> Any:
-        """Turns the step's outputs, which have a row for each memory slot, into what `update` returns."""
-        slots = np.asarray(outputs.visible).nonzero()[0]
-        if self.class_ids and not self.takes_boxes:
-            slots = slots[np.isin(outputs.classes[slots], self.class_ids)]
-        slots = slots[outputs.ids[slots].argsort()]
-        boxes = np.asarray(outputs.boxes[slots])
-        tracks = Tracks(
-            ids=np.asarray(outputs.ids[slots]),
-            boxes=boxes if update.scale is None else boxes * update.scale,
-            scores=np.asarray(outputs.scores[slots]),
-            classes=np.asarray(outputs.classes[slots]),
-            rows=np.asarray(outputs.rows[slots]),
-        )
+    def _report(self, update: _Update, result: StepResult) -> Any:
+        """Turns the step's result, which has a row for each memory slot, into what `update` returns."""
+        self._last_frame = update, result
+        tracks = self._tracks_in(result.outputs.visible, update, result)
         if update.supervision_detections is None:
             return tracks
         return _with_tracker_ids(update.supervision_detections, tracks)
+
+    def _tracks_in(self, slot_mask: Any, update: _Update, result: StepResult) -> Tracks:
+        """Returns the tracks in some of the memory's slots, in the caller's coordinates."""
+        outputs: Any = result.outputs
+        slots = slot_mask.nonzero()[0]
+        if self.class_ids and not self.takes_boxes:
+            slots = slots[np.isin(outputs.classes[slots], self.class_ids)]
+        slots = slots[outputs.ids[slots].argsort()]
+        boxes = update.coordinates.from_model(outputs.boxes[slots]) if update.coordinates else outputs.boxes[slots]
+        rows = outputs.rows[slots]
+        return Tracks(
+            ids=outputs.ids[slots],
+            boxes=boxes if update.scale is None else boxes * update.scale,
+            scores=outputs.scores[slots],
+            classes=outputs.classes[slots],
+            rows=rows,
+            # MeMOT has no detections to point to, and reports only the objects that it finds.
+            predicted=rows == NO_ROW if self.takes_boxes else ~outputs.visible[slots],
+        )
 
 
 def class_names_of(model: TrainedModel, detector: Detector | str | Path | None) -> tuple[str, ...]:
@@ -298,15 +350,16 @@ def update_batch(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] 
 def _apply_updates(trackers: Sequence[Tracker], updates: Sequence[_Update | None]) -> list[Any]:
     for tracker, update in zip(trackers, updates, strict=True):
         if update:
-            tracker._time = update.time
+            tracker.clock = update.clock
+            tracker._coordinates = update.coordinates
             if update.feature_size:
                 tracker._feature_size = update.feature_size
                 tracker._runner.grow(0, update.feature_size)
     runners = [tracker._runner for tracker in trackers]
-    all_outputs = step_runners(runners, [update.inputs if update else None for update in updates])
+    results = step_runners(runners, [update.inputs if update else None for update in updates])
     return [
-        tracker._report(update, outputs) if update and outputs else None
-        for tracker, update, outputs in zip(trackers, updates, all_outputs, strict=True)
+        tracker._report(update, result) if update and result else None
+        for tracker, update, result in zip(trackers, updates, results, strict=True)
     ]
 
 

@@ -3,6 +3,8 @@
 import collections
 import colorsys
 import functools
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -18,6 +20,7 @@ _PIXELS_PER_LINE_WIDTH = 300
 _PIXELS_PER_FONT_SIZE = 50
 _BASE_FONT_SIZE = 8
 _MIN_FONT_SIZE = 10
+_DASH_LENGTH = 4  # in line widths
 
 _load_font = functools.cache(ImageFont.load_default)
 
@@ -39,13 +42,14 @@ class Overlay:
     def __init__(self, trail: int) -> None:
         self._recent_centres: collections.deque[dict[int, list[float]]] = collections.deque(maxlen=max(trail, 1))
 
-    def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Returns a copy of the next frame with its tracks drawn on it.
 
         Args:
             image: uint8 [H, W, 3] in RGB order.
             ids: [K] track ids.
             boxes: [K, 4] as (x1, y1, x2, y2), in pixels.
+            predicted: [K] whether each box is only predicted. Those are dashed.
         """
         canvas = Image.fromarray(image)
         track_ids = ids.tolist()
@@ -61,8 +65,12 @@ class Overlay:
             trail = [tuple(past[track_id]) for past in self._recent_centres if track_id in past]
             draw.line(trail, colour(track_id), line_width, joint="curve")
 
-        for track_id, (x1, y1, x2, y2) in zip(track_ids, boxes.tolist(), strict=True):
-            draw.rectangle((x1, y1, x2, y2), outline=colour(track_id), width=line_width)
+        for track_id, (x1, y1, x2, y2), is_predicted in zip(track_ids, boxes.tolist(), predicted, strict=True):
+            if is_predicted:
+                for dash in _dashes(x1, y1, x2, y2, _DASH_LENGTH * line_width):
+                    draw.line(dash, colour(track_id), line_width)
+            else:
+                draw.rectangle((x1, y1, x2, y2), outline=colour(track_id), width=line_width)
             # The id goes above the box, or as near to that as the image's edges allow.
             _, _, text_width, text_height = font.getbbox(str(track_id))
             label_width = text_width + 2 * line_width
@@ -72,3 +80,11 @@ class Overlay:
             draw.rectangle((left, top, left + label_width, top + label_height), fill=colour(track_id))
             draw.text((left + line_width, top), str(track_id), "black", font)
         return np.asarray(canvas)
+
+
+def _dashes(x1: float, y1: float, x2: float, y2: float, length: int) -> Iterator[tuple[float, float, float, float]]:
+    """Yields the two ends of each dash of a box's outline. The gaps are as long as the dashes."""
+    for x, y in itertools.product(range(int(x1), int(x2), 2 * length), (y1, y2)):
+        yield x, y, min(x + length - 1, x2), y
+    for x, y in itertools.product((x1, x2), range(int(y1), int(y2), 2 * length)):
+        yield x, y, x, min(y + length - 1, y2)

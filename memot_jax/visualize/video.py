@@ -19,7 +19,8 @@ from memot_jax.visualize.overlay import Overlay
 
 _TRAIL_SECONDS = 2
 
-type DrawFrame = Callable[[Frame, np.ndarray, np.ndarray], None]  # takes a frame, its ids [K] and their boxes [K, 4]
+# It takes a frame, and then its ids, boxes and predicted marks, as `Overlay.draw` does.
+type DrawFrame = Callable[[Frame, np.ndarray, np.ndarray, np.ndarray], None]
 
 
 @contextlib.contextmanager
@@ -33,12 +34,12 @@ def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[
             stay on screen over the frames between.
     """
     overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
-    shown = np.zeros(0, int), np.zeros((0, 4))
+    shown = np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool)
 
-    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray) -> None:
+    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray, predicted: np.ndarray) -> None:
         nonlocal shown
         if len(ids) or not file or frame.number in file.detector_frames:
-            shown = ids, boxes
+            shown = ids, boxes, predicted
         writer.write(overlay.draw(np.asarray(frame.image), *shown), frame.time, frame.pixel_aspect)
 
     with (
@@ -66,5 +67,5 @@ def draw_results(source: Source, results: DetectionFile, path: Path) -> Iterator
     with drawing(path, source, results) as draw:
         for frame in dataclasses.replace(source, detections=results).frames():
             rows = results.table.between(frame.number, frame.number)
-            draw(frame, rows.ids, rows.boxes)
+            draw(frame, rows.ids, rows.boxes, rows.visibility == 0)
             yield frame.number

@@ -10,7 +10,7 @@ from typing import Any, Self
 import jax
 
 from memot_jax.core import arrays
-from memot_jax.core.devices import Device
+from memot_jax.core.devices import Device, find_device
 from memot_jax.core.errors import InputError
 from memot_jax.core.files import atomic_write
 from memot_jax.core.settings import parse_settings
@@ -37,6 +37,11 @@ class TrainedModel:
     model: Model
     params: Params
     thresholds: Mapping[str, jax.Array] = dataclasses.field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A device cannot be pickled, so a copy finds one of the same type.
+        platform = next(iter(self._sharding.device_set)).platform if self._sharding else None
+        return _unpickle, (self.model, *jax.device_get((self.params, self.thresholds)), platform)
 
     def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
         """Returns an empty memory.
@@ -71,6 +76,10 @@ class TrainedModel:
         """Where the parameters are, or None if they are not JAX arrays that are committed to a device."""
         first = jax.tree.leaves(self.params)[0]
         return first.sharding if isinstance(first, jax.Array) and first.committed else None
+
+
+def _unpickle(model: Model, params: Params, thresholds: Mapping[str, Any], platform: Any) -> TrainedModel:
+    return TrainedModel(model, params, thresholds).on(find_device(platform))
 
 
 def build_model(config: Mapping[str, Any]) -> Model:

@@ -88,7 +88,7 @@ class MMTT(BoxModel):
         outputs = Outputs(
             visible=visible,
             ids=state.ids,
-            boxes=corners[rows],
+            boxes=jnp.where(rows[:, None] >= 0, corners[rows], to_corners(forecasts.boxes)),
             scores=detections.scores[rows],
             classes=class_ids,
             rows=rows,

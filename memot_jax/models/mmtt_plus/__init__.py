@@ -2,8 +2,9 @@
 
 One step, `step.track_frame`, goes from a frame's boxes to ids:
 
-1. **Read the detections.** Scores are rescaled to [0, 1], and `scene.SceneStatistics` updates what it knows of the
-   video: the extent of the image, the typical box, and the detector's typical scores.
+1. **Read the detections.** NMS across classes leaves one box on each object, and `scores` converts the scores to
+   [0, 1]. `scene.SceneStatistics` updates what it knows of the video: the extent of the image, the typical box, and the
+   detector's typical scores.
 2. **Build the graph** (`features`). Each track is linked to its K nearest detections. Tracks, detections and links
    get features in units of box sizes and seconds, so the image's size and the frame rate do not matter.
 3. **Encode** (`encoders`). The Track Encoder embeds each track, and forecasts its box as a Kalman filter would. The
@@ -17,7 +18,8 @@ One step, `step.track_frame`, goes from a frame's boxes to ids:
    updates its `linear_fits`. An unmatched track ends if it is unlikely to return. An unmatched detection starts a
    tentative track.
 8. **Report.** A tentative track can be confirmed, and given an id, from its second detection on; in a video's first
-   frame it need not wait. A confirmed track is reported if its expected IoU is high enough, even with no detection.
+   frame it need not wait. A confirmed track is reported if its expected IoU is high enough. With no detection, that
+   lasts for under a second, or for as long as another object hides it.
 
 In training, `targets.label_rollout` runs this same step over labelled clips, and records each graph with the right
 answers. `loss.example_loss` trains the network on those records.

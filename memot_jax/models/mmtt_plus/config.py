@@ -19,12 +19,16 @@ class MMTTPlusConfig:
         naming_threshold: the survival probability that confirms a tentative track. It is the probability that the
             track follows a real object that has no older track. Raising it delays ids.
         naming_score: the least score of the detection that confirms a track.
+        min_hits: the least number of detections that confirm a track. At 1, a track gets an id with its first. Above 2,
+            the objects in a video's first frame wait too.
+        min_iou: the least IoU of a match with the track's forecast. Raising it loses objects that move fast.
         link_threshold: the least probability of a match. Raising it leaves a track unmatched, where it would have
             taken a doubtful detection.
         birth_threshold: the birth probability at which an unmatched detection starts a tentative track. Raising it
             starts fewer.
         report_threshold: the expected IoU with its object at which a track's box is reported. Raising it reports
             fewer and more accurate boxes.
+        max_predicted_seconds: how long a lost track's predicted box is reported, unless another detection hides it.
         end_threshold: the survival probability below which a lost, confirmed track ends. Raising it ends them sooner.
         min_lost_seconds: how long a lost, confirmed track is kept, whatever its survival probability.
         max_lost_seconds: how long a lost track is kept at most.
@@ -43,9 +47,12 @@ class MMTTPlusConfig:
     steadiness: float = 0.1
     naming_threshold: float = 0.5
     naming_score: float = 0.2
+    min_hits: int = 2
+    min_iou: float = 0.0
     link_threshold: float = 0.2
     birth_threshold: float = 0.05
     report_threshold: float = 0.48
+    max_predicted_seconds: float = 0.9
     end_threshold: float = 0.005
     min_lost_seconds: float = 2.0
     max_lost_seconds: float = 6.0

@@ -35,12 +35,11 @@ if TYPE_CHECKING:
     from memot_jax.models.mmtt_plus.scene import SceneStatistics
 
 _MAX_EXTRAPOLATION_SECONDS = 0.5  # a velocity says little about where a lost object is after longer than this
+_CLASS_CHANGE_FRAMES = 2.5  # a track that has been missed in fewer frames may come back with another class
 # Past these, a track is simply well established.
 _MAX_AGE_SECONDS = 8
 _MAX_HITS = 100
-_TOP_AND_BOTTOM = np.array(
-    [-0.5, 0.5], np.float32
-)  # where a box's top and bottom edges are, in heights from its centre
+_TOP_AND_BOTTOM = np.array([-0.5, 0.5], np.float32)  # where those edges of a box are, in heights from its centre
 
 # The choice of candidates. Objects move sideways more than up and down, and change in width more than in height.
 _Y_WEIGHT = 3
@@ -98,8 +97,9 @@ def build_graph(
     nearest = _nearest_detections(predicted, gap, alive, detections, candidates)
     candidate_boxes = detections.boxes[nearest]
     link_offsets = clipped_offsets(last[:, None], candidate_boxes)
-    consecutive_iou = iou(predicted[:, None], candidate_boxes) * (tracks.lost_seconds == 0)[:, None]
-    class_allows = class_gate(memory.states.class_id, memory.seen, detections.classes[nearest], consecutive_iou)
+    was_just_seen = tracks.lost_seconds < _CLASS_CHANGE_FRAMES * elapsed
+    recent_iou = iou(predicted[:, None], candidate_boxes) * was_just_seen[:, None]
+    class_allows = class_gate(memory.states.class_id, memory.seen, detections.classes[nearest], recent_iou)
     paired = alive[:, None] & detections.valid[nearest] & class_allows
     similarity = (l2_normalize(tracks.appearance)[:, None] * detections.features[nearest]).sum(axis=-1)
     link_features = _link_features(memory, motion, link_offsets, detections.scores[nearest], similarity)
@@ -134,7 +134,7 @@ def overlap_features(detections: PaddedDetections) -> Overlaps:
     intersections = intersection(boxes[:, None], boxes) * is_other
     ious = intersections / (areas[:, None] + areas - intersections)
     other_scores = scores[:, None]
-    is_stronger = (other_scores > scores) | ((other_scores == scores) & (index[:, None] < index))
+    is_stronger = detections.is_stronger()
     is_nearer = bottoms[:, None] > bottoms  # to the camera
 
     weighted_iou = (ious * other_scores).max(axis=0) / (scores.max() + 1e-6)

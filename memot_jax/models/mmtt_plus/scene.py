@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from memot_jax.models.mmtt_plus.scores import ScoreScale
 from memot_jax.ops.boxes import to_corners
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class SceneStatistics:
 
     started: Bool[Array, ""]  # whether a frame has been tracked
     interval: Float[Array, ""]  # the seconds between the last two frames
-    score_range: Float[Array, " 2"]  # 0 and 1, or wider if the detector's scores have been
+    score_scale: ScoreScale
     edges: Float[Array, " 4"]  # (x1, y1, x2, y2) of the area in which boxes appear; it stands in for the image
     camera: Float[Array, " 2"]  # the camera's position, measured as the total shift that the objects had in common
     detections: RunningMean[DetectionStats]
@@ -131,7 +132,7 @@ class SceneStatistics:
         return cls(
             started=jnp.array(False),
             interval=jnp.zeros(()),
-            score_range=jnp.array([0.0, 1.0]),
+            score_scale=ScoreScale.empty(),
             edges=jnp.zeros(4),
             camera=jnp.zeros(2),
             detections=RunningMean.empty(DetectionStats),
@@ -154,16 +155,14 @@ class SceneStatistics:
         self, detections: PaddedDetections, elapsed: Float[Array, ""]
     ) -> tuple[SceneStatistics, Float[Array, " D"]]:
         """Returns the statistics with one frame's detections added, and their scores rescaled to [0, 1]."""
-        lowest, highest = jnp.unstack(self.score_range)
-        lowest = jnp.minimum(lowest, detections.scores.min())
-        highest = detections.scores.max(initial=highest)
-        scores = jnp.where(detections.valid, (detections.scores - lowest) / (highest - lowest), 0)
+        score_scale = self.score_scale.add(detections.scores, detections.valid)
+        scores = jnp.where(detections.valid, score_scale.normalize(detections.scores), 0)
 
         log_width, log_height = jnp.log(detections.boxes[:, 2:]).T
         samples = DetectionStats(scores, scores**2, log_width, log_height)
         scene = dataclasses.replace(
             self,
-            score_range=jnp.stack([lowest, highest]),
+            score_scale=score_scale,
             edges=self._updated_edges(detections, elapsed),
             detections=self.detections.add(samples, detections.valid * (scores + SCORE_WEIGHT_FLOOR), elapsed),
         )

@@ -11,13 +11,13 @@ import jax.numpy as jnp
 from memot_jax.models.detections import PaddedDetections, majority_class
 from memot_jax.models.memory import Memory, where_slots
 from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, l2_normalize, overlap_features
-from memot_jax.models.mmtt_plus.graph import Graph, signed_log
+from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log
 from memot_jax.models.mmtt_plus.network import Network
 from memot_jax.models.mmtt_plus.scene import SCORE_WEIGHT_FLOOR, MatchStats, RejectedLinkStats, TrackStats
 from memot_jax.models.mmtt_plus.state import Observation, TrackState, last_boxes
 from memot_jax.models.protocol import Outputs, Params
 from memot_jax.ops.assignment import match_greedily
-from memot_jax.ops.boxes import apply_offsets, to_corners
+from memot_jax.ops.boxes import apply_offsets, area, intersection, iou, to_corners
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 _TENTATIVE_END_THRESHOLD = 0.15  # a tentative track has no id to lose, so it ends far sooner than `end_threshold` says
 _OVERLAP_WEIGHT_LIMIT = 1.05  # less its overlap, a track's weight in the camera's shift; it stays above 0
 _STILL_CAMERA_WEIGHT = 0.1  # the weight of a prior that the camera has not moved
+# A lost object is taken to be behind another if its last detection overlapped one, and one covers its predicted box.
+_MIN_LAST_OVERLAP = 0.05
+_MIN_COVERED_FRACTION = 0.3
 
 
 class StepTrace(NamedTuple):
@@ -108,9 +111,14 @@ def track_frame(
     quality = jnp.where(born, birth_probs[birth_rows], jax.nn.sigmoid(predictions.quality_logits))
 
     # Waiting for a second detection keeps one-frame false positives from getting an id.
+    confirms_at_birth = (config.min_hits <= 1) | (frame.is_first & (config.min_hits <= 2))
     likely_real = matches.matched & (jax.nn.sigmoid(predictions.survival_logits) >= config.naming_threshold)
-    can_confirm = jnp.where(born, frame.is_first, likely_real) & (frame.detections.scores[rows] >= config.naming_score)
-    visible = memory.alive & (memory.confirmed | can_confirm) & (quality >= config.report_threshold)
+    can_confirm = jnp.where(born, confirms_at_birth, likely_real & (memory.track_state.hits >= config.min_hits))
+    can_confirm &= frame.detections.scores[rows] >= config.naming_score
+
+    was_just_seen = memory.track_state.lost_seconds <= config.max_predicted_seconds
+    is_in_view = memory.alive & (was_just_seen | _is_occluded(memory, boxes, frame.detections))
+    visible = is_in_view & (memory.confirmed | can_confirm) & (quality >= config.report_threshold)
     memory = memory.confirm(visible)
 
     outputs = Outputs(
@@ -127,6 +135,7 @@ def track_frame(
 def _read_frame(memory: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, _FrameInputs]:
     """Normalizes a step's inputs, and adds the detections to the scene's statistics."""
     detections = PaddedDetections.from_inputs(inputs, feature_size=memory.track_state.appearance.shape[1])
+    detections = detections.without_class_duplicates()
     scene, elapsed = memory.scene.advance_clock(jnp.asarray(inputs["elapsed"], jnp.float32))
     scene, scores = scene.add_detections(detections, elapsed)
     detections = dataclasses.replace(detections, scores=scores, features=l2_normalize(detections.features))
@@ -139,6 +148,9 @@ def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores) -> _Matches
     probs = jax.nn.sigmoid(scores.link_logits)
     probs += config.steadiness * (jax.nn.sigmoid(scores.continuation_logits) - probs)
     allowed = graph.paired & (probs >= config.link_threshold)
+    if config.min_iou:
+        forecast = offsets_to_boxes(scores.tracks.forecast)
+        allowed &= iou(forecast[:, None], offsets_to_boxes(graph.offsets)) >= config.min_iou
     choice = match_greedily(probs * allowed, graph.nearest, len(graph.valid))
     matched = choice >= 0
     slots = jnp.arange(len(choice))
@@ -148,6 +160,13 @@ def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores) -> _Matches
         rows=jnp.where(matched, graph.nearest[slots, choice], -1),
         probs=probs[slots, choice] * matched,
     )
+
+
+def _is_occluded(memory: Memory, boxes: Float[Array, "N 4"], detections: PaddedDetections) -> Bool[Array, " N"]:
+    """Returns whether each track's object, which is expected in `boxes`, has gone behind a detected one."""
+    covered_areas = (intersection(detections.boxes[:, None], boxes) * detections.valid[:, None]).max(axis=0)
+    is_covered = covered_areas >= _MIN_COVERED_FRACTION * area(boxes)
+    return is_covered & (memory.states.overlap[:, 0] >= _MIN_LAST_OVERLAP)
 
 
 def _update_scene(
