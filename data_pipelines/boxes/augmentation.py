@@ -10,6 +10,7 @@ from data_pipelines.boxes.types import ClipDetections, GroundTruth
 from memot_jax.core.geometry import side_lengths
 
 _MAX_GAP_SECONDS = 4
+_MAX_MISS_SECONDS = 0.4  # in a longer gap, the object is out of sight, and has no label either
 _NO_SCORES_PROB = 0.04  # that the detector gives every box a score of 1
 _CHANGED_SCORES_PROB = 0.35  # that it does so, or else has another calibration
 
@@ -25,8 +26,10 @@ def add_noise(detections: ClipDetections, rng: np.random.Generator) -> ClipDetec
 
 def add_gaps(
     truth: GroundTruth, detections: ClipDetections, identities: np.ndarray, period: float, rng: np.random.Generator
-) -> ClipDetections:
-    """Removes objects' detections for up to a few seconds at a time, as if they passed behind a pillar.
+) -> tuple[GroundTruth, ClipDetections]:
+    """Removes objects' detections for up to a few seconds at a time, as if they were missed or passed behind a pillar.
+
+    A long gap removes the labels too. Otherwise a model would learn to report objects that nothing shows.
 
     Args:
         truth: the clip's objects.
@@ -40,11 +43,15 @@ def add_gaps(
     objects = rng.integers(truth.object_count, size=gap_count)
     starts = rng.uniform(0, duration, gap_count)
     in_gap = np.zeros((truth.frame_count, truth.object_count + 1), bool)  # the last column, for -1, stays false
+    present = truth.present.copy()
     for index, start in zip(objects, starts, strict=True):
-        stop = start + _MAX_GAP_SECONDS * rng.random() ** 2
-        in_gap[(truth.times >= start) & (truth.times < stop), index] = True
+        seconds = _MAX_GAP_SECONDS * rng.random() ** 3
+        frames = (truth.times >= start) & (truth.times < start + seconds)
+        in_gap[frames, index] = True
+        present[frames, index] &= seconds <= _MAX_MISS_SECONDS
     removed = np.take_along_axis(in_gap, identities, axis=1)
-    return dataclasses.replace(detections, valid=detections.valid & ~removed)
+    detections = dataclasses.replace(detections, valid=detections.valid & ~removed)
+    return dataclasses.replace(truth, present=present), detections
 
 
 def rescore(detections: ClipDetections, rng: np.random.Generator) -> ClipDetections:

@@ -1,5 +1,6 @@
 """Random labelled clips of detections. Each is a pure function of its random generator."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from data_pipelines.batching import Example
 from data_pipelines.boxes import augmentation, motion, simulation
 from data_pipelines.boxes.config import BoxDataConfig
-from data_pipelines.boxes.cutting import choose_frames, cut_clip
-from data_pipelines.boxes.matching import NO_OBJECT, match_detections
+from data_pipelines.boxes.cutting import choose_frames, cut_clip, ignored_regions
+from data_pipelines.boxes.matching import NO_OBJECT, drop_ignored, match_detections
 from data_pipelines.boxes.noise import log_uniform
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.types import ClipDetections, GroundTruth
+from data_pipelines.simulator import simulate_scene
 from memot_jax.core.arrays import pad_to
 from memot_jax.core.limits import MAX_FRAME
 from memot_jax.io.detection_files import DetectionFile
@@ -19,9 +21,12 @@ from memot_jax.io.detection_files import DetectionFile
 MAX_DETECTIONS = 80  # in a frame; those with the lowest scores are dropped
 _DETECTION_KEYS = ("boxes", "scores", "features", "identities")  # the arrays of a clip whose second axis is D
 
-# The probability of each augmentation. A clip of synthetic motion is mostly left with a clean detector.
-_SYNTHETIC_CLEAN_DETECTOR_PROB = 0.65
-_SYNTHETIC_GAPS_PROB = 0.8
+_SCENE_PROB = 0.75  # that a synthetic clip is a simulated scene; the others have boxes that drift through the image
+_FULL_INTERVAL_FPS = 20  # below this frame rate, a recording's clips skip fewer frames than `max_interval`
+
+# The probability of each augmentation.
+_SYNTHETIC_CLEAN_DETECTOR_PROB = 0.5
+_SYNTHETIC_GAPS_PROB = 0.5
 _RECORDED_CLEAN_DETECTOR_PROB = 0.04
 _RECORDED_GAPS_PROB = 0.25
 _PERTURBED_TRAJECTORIES_PROB = 0.3
@@ -76,7 +81,7 @@ class BoxClips:
         identities = match_detections(truth, detections)
         if rng.random() < (_RECORDED_GAPS_PROB if recording else _SYNTHETIC_GAPS_PROB):
             period = log_uniform(rng, 5, 40) if recording else log_uniform(rng, 2, 10)
-            detections = augmentation.add_gaps(truth, detections, identities, period, rng)
+            truth, detections = augmentation.add_gaps(truth, detections, identities, period, rng)
         features = self._features(truth, detections, rng)
         boxes, true_boxes = _move_camera(truth, detections, rng)
         return {
@@ -101,13 +106,15 @@ class BoxClips:
     ) -> tuple[GroundTruth, ClipDetections]:
         file = _choose_detection_file(recording, rng)
         usable_frames = file.detector_frames_in(recording.training) if file else recording.training
-        frames = choose_frames(usable_frames, length, self._config.max_interval, rng)
+        max_interval = math.ceil(self._config.max_interval * min(recording.fps / _FULL_INTERVAL_FPS, 1))
+        frames = choose_frames(usable_frames, length, max_interval, rng)
         truth, detections = cut_clip(recording, frames, file, rng)
         if detections is None:
             if rng.random() < _PERTURBED_TRAJECTORIES_PROB:
                 truth = motion.perturb_trajectories(truth, rng)
-            detections = _simulate(truth, _RECORDED_CLEAN_DETECTOR_PROB, rng)
-        elif rng.random() < _NOISY_REAL_DETECTIONS_PROB:
+            return truth, _simulate(truth, _RECORDED_CLEAN_DETECTOR_PROB, rng)
+        detections = drop_ignored(truth, detections, ignored_regions(recording, frames[: truth.frame_count]))
+        if rng.random() < _NOISY_REAL_DETECTIONS_PROB:
             detections = augmentation.add_noise(detections, rng)
         return truth, detections
 
@@ -133,7 +140,7 @@ def pad_clip(clip: Example, frames: int, detections: int, objects: int) -> Examp
 
 
 def _synthetic(length: int, rng: np.random.Generator) -> tuple[GroundTruth, ClipDetections]:
-    truth = motion.synthetic_trajectories(length, rng)
+    truth = simulate_scene(length, rng) if rng.random() < _SCENE_PROB else motion.synthetic_trajectories(length, rng)
     return truth, _simulate(truth, _SYNTHETIC_CLEAN_DETECTOR_PROB, rng)
 
 

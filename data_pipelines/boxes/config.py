@@ -1,7 +1,7 @@
 """The data settings of the models of boxes: which labelled sequences they train on, and in what mix."""
 
 import dataclasses
-import fnmatch
+from pathlib import PurePosixPath
 
 
 @dataclasses.dataclass(frozen=True)
@@ -9,7 +9,8 @@ class Group:
     """How the sequences whose names match some patterns are used.
 
     Attributes:
-        names: wildcard patterns, separated by commas.
+        names: wildcard patterns, separated by commas. One with a slash, such as `report/*`, matches the end of a
+            sequence's path.
         weight: how often each of their frames is drawn, relative to other groups. 0 leaves the sequences out.
         span: the part of each sequence that may be used at all, as fractions of its length.
         development: the fraction at the end of that part that is held out for validation.
@@ -41,7 +42,7 @@ class BoxDataConfig:
         detect_every: it runs on every so many frames.
         cache: the folder that its outputs are kept in.
         max_interval: the frames of most clips are from 1 to this many frames apart.
-        invented: the fraction of clips that have synthetic motion, which stands for objects other than people.
+        invented: the fraction of clips that are simulated scenes, or boxes that drift.
         appearance: the fraction of clips that get simulated re-ID features, for a model that takes any length.
         threads: the number of clips that are tracked at once to collect rollouts.
     """
@@ -67,7 +68,7 @@ class BoxDataConfig:
             raise ValueError("invented and appearance are fractions from 0 to 1")
 
     def group_of(self, name: str) -> Group | None:
-        """Returns the group of the sequence with this name, or None if the config leaves it out."""
+        """Returns the group of the sequence with this name or path, or None if the config leaves it out."""
         for group in self.groups:
             if matches(name, group.names):
                 return group if group.weight else None
@@ -75,5 +76,6 @@ class BoxDataConfig:
 
 
 def matches(name: str, patterns: str) -> bool:
-    """Returns whether a name matches any of some wildcard patterns, which are separated by commas."""
-    return any(fnmatch.fnmatchcase(name, pattern.strip()) for pattern in patterns.split(","))
+    """Returns whether the end of a name or path matches any of some wildcard patterns, separated by commas."""
+    stripped = (pattern.strip() for pattern in patterns.split(","))
+    return any(PurePosixPath(name).match(pattern) for pattern in stripped if pattern)

@@ -7,7 +7,7 @@ import numpy as np
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.boxes.types import MAX_OBJECTS, ClipDetections, GroundTruth
 from memot_jax.io.detection_files import DetectionFile
-from memot_jax.io.tables import Table
+from memot_jax.io.tables import IGNORED_REGION, Table
 
 _FULL_RATE_PROB = 0.4  # that a clip takes every frame
 _USUAL_RATE_PROB = 0.95  # that it keeps to `max_interval`; the other clips may be three times as sparse
@@ -68,6 +68,17 @@ def cut_clip(
     if detection_file is None:
         return truth, None
     return truth, _pad_detections(detection_file, frames[: truth.frame_count], region)
+
+
+def ignored_regions(recording: Recording, frames: np.ndarray) -> np.ndarray:
+    """Returns [T, R, 4], the regions of these frame numbers that nobody labelled, padded with zeros."""
+    rows = _rows_in_frames(recording.labels, frames)
+    is_region = recording.labels.classes[rows.indices] == IGNORED_REGION
+    clip_frames = rows.frames[is_region]
+    columns = _positions_in_frame(clip_frames)
+    regions = np.zeros((len(frames), int(columns.max(initial=-1)) + 1, 4), np.float32)
+    regions[clip_frames, columns] = recording.labels.boxes[rows.indices[is_region]]
+    return regions
 
 
 def _draw_interval(max_interval: int, rng: np.random.Generator) -> int:

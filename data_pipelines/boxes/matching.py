@@ -1,15 +1,30 @@
 """Matching a clip's detections to its ground truth, which gives each detection its training label."""
 
+import dataclasses
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from data_pipelines.boxes.types import ClipDetections, GroundTruth
-from memot_jax.core.geometry import pairwise_iou
+from memot_jax.core.geometry import pairwise_ioa, pairwise_iou
+from memot_jax.io.benchmarks import MAX_IGNORED_FRACTION
 
 NO_OBJECT = -1  # the label of a false positive, and of padding
 _MIN_IOU = 0.3  # below this, a detection is not of that object
 _SCORE_WEIGHT = 0.4  # the fraction of a match's quality that depends on the detection's score
 _CONTINUITY_BONUS = 0.8  # the most that a match gains by overlapping the object's previous detection
+
+
+def drop_ignored(truth: GroundTruth, detections: ClipDetections, regions: np.ndarray) -> ClipDetections:
+    """Removes the detections that are of no labelled object, and lie mostly in one of the [T, R, 4] ignored regions.
+
+    Nobody knows whether those are true or false, so they must not teach either.
+    """
+    if not regions.size:
+        return detections
+    is_inside = (pairwise_ioa(detections.boxes, regions) > MAX_IGNORED_FRACTION).any(axis=-1)
+    is_labelled = ((pairwise_iou(detections.boxes, truth.boxes) >= _MIN_IOU) & truth.present[:, None]).any(axis=-1)
+    return dataclasses.replace(detections, valid=detections.valid & (is_labelled | ~is_inside))
 
 
 def match_detections(truth: GroundTruth, detections: ClipDetections) -> np.ndarray:

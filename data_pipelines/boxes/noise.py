@@ -1,4 +1,4 @@
-"""The random distributions that the simulations use and NumPy lacks."""
+"""The random processes that the simulations use and NumPy lacks."""
 
 import numpy as np
 
@@ -25,3 +25,9 @@ def smooth_noise(rng: np.random.Generator, times: np.ndarray, time_constant: flo
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     """Draws a number from `low` to `high` whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def integrate(rates: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Returns the integral over time of [T, ...] rates, which is 0 in the first frame."""
+    intervals = np.diff(times, prepend=times[0])
+    return np.cumsum(rates * intervals.reshape(-1, *[1] * (rates.ndim - 1)), axis=0)

@@ -64,7 +64,7 @@ def read_recordings(config: BoxDataConfig) -> list[Recording]:
     for copies in _find_videos(config.root):
         name = video_name(copies[0].name)
         labelled_copies = [copy for copy in copies if copy.label_file.is_file()]
-        group = config.group_of(name)
+        group = config.group_of(_path_of(copies[0]))
         if group is None:
             excluded.append(name)
         elif not labelled_copies:
@@ -102,6 +102,11 @@ def _find_videos(root: str) -> list[list[Sequence]]:
     return list(copies.values())
 
 
+def _path_of(sequence: Sequence) -> str:
+    """Returns what the config's patterns are matched against: the path of the sequence, with its video's name."""
+    return (sequence.folder.absolute().parent / video_name(sequence.name)).as_posix()
+
+
 def _read_recording(name: str, copies: list[Sequence], group: Group, config: BoxDataConfig) -> Recording:
     sequence = max(copies, key=lambda copy: copy.image_folder.is_dir())
     last_frame = sequence.last_frame()
@@ -109,7 +114,9 @@ def _read_recording(name: str, copies: list[Sequence], group: Group, config: Box
     frames = frames_in_span(group.span, last_frame or int(labels.frames.max(initial=0)))
     labels = labels.between(frames.start, frames.stop - 1)
     development = range(frames.stop - round(group.development * len(frames)), frames.stop)
-    training = frames if matches(name, config.train_on_development) else range(frames.start, development.start)
+    training = (
+        frames if matches(_path_of(sequence), config.train_on_development) else range(frames.start, development.start)
+    )
     detection_paths = [path for copy in copies for path in sorted((copy.folder / "det").glob("*.txt"))]
     return Recording(
         name=name,

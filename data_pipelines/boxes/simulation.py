@@ -18,6 +18,8 @@ from memot_jax.core.geometry import pairwise_ioa, pairwise_iou, side_lengths
 _MAX_BOX_ERROR = 0.22  # the largest scale of an edge's error, so that most boxes still match their objects
 _MAX_PULL = 0.6  # the furthest that an occluder's edge can draw a box's edge towards it
 _FALSE_POSITIVES_PER_FRAME = 2  # at most
+_FAINT_FRACTIONS = (0, 0.1, 0.3)  # of the objects that a detector finds reliably, but never with a high score
+_USELESS_FEATURES_PROB = 0.3
 
 
 class _Candidates(NamedTuple):
@@ -46,9 +48,10 @@ def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetec
     boxes = _pull_towards_occluders(truth, occlusion, rng)
     max_score = rng.uniform(0.9, 1)
     min_logit = rng.uniform(-3, 0.5)  # the detector's own threshold
+    faintness = _draw_faintness(truth, rng) if rng.random() < 0.3 else 1
     true_positives = _Candidates(
         boxes=boxes + error_scale * _draw_box_errors(truth, rng),
-        scores=max_score * expit(logits),
+        scores=max_score * faintness * expit(logits),
         valid=truth.present & (logits > min_logit),
     )
 
@@ -65,13 +68,19 @@ def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetec
 
 
 def simulate_clean_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetections:
-    """Returns the ground truth's boxes with little or no noise and constant scores, and a few false positives."""
+    """Returns the ground truth's boxes with little or no noise and steady scores, and a few false positives."""
     max_occlusion = rng.choice([1, 0.7])
     detected = truth.present & (_occlusion(truth).fraction <= max_occlusion)
-    scores = np.full(truth.present.shape, rng.uniform(0.4, 1))
-    if rng.random() < 0.5:
+    detected &= rng.random(detected.shape) >= rng.choice([0, 0, 0.02, 0.12])
+    scores = (1 - 0.6 * rng.random() ** 2) * _draw_faintness(truth, rng)
+    if rng.random() < 0.3:
         scores *= rng.uniform(0.6, 1, truth.object_count)
-    jitter = rng.choice([0, 0.01]) * rng.normal(size=truth.boxes.shape) * side_lengths(truth.boxes)
+    scores = np.clip(scores + rng.choice([0, log_uniform(rng, 0.003, 0.06)]) * rng.normal(size=detected.shape), 0.05, 1)
+    jitter = (
+        rng.choice([0, log_uniform(rng, 0.004, 0.04)], p=[0.25, 0.75])
+        * rng.normal(size=truth.boxes.shape)
+        * side_lengths(truth.boxes)
+    )
     true_positives = _Candidates(truth.boxes + jitter, scores, detected)
     return _merge(true_positives, _transient_false_positives(truth, rng))
 
@@ -79,11 +88,11 @@ def simulate_clean_detector(truth: GroundTruth, rng: np.random.Generator) -> Cli
 def simulate_features(
     truth: GroundTruth, detections: ClipDetections, feature_size: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Returns [T, D, F] re-ID features, which tell the objects apart anywhere from perfectly to hardly at all.
+    """Returns [T, D, F] re-ID features, which tell the objects apart anywhere from perfectly to not at all.
 
     Each object has an embedding that drifts slowly. A detection's feature mixes those of the objects in its box.
     """
-    noise_scale = log_uniform(rng, 0.05, 1.5)
+    noise_scale = log_uniform(rng, 0.05, 3)
     embeddings = rng.normal(size=(truth.object_count, feature_size))
     drift = smooth_noise(rng, truth.times, log_uniform(rng, 0.3, 5), truth.object_count, feature_size)
     embeddings = embeddings + noise_scale * drift
@@ -92,7 +101,8 @@ def simulate_features(
     sharpness = rng.uniform(2, 8)
     weights = pairwise_iou(detections.boxes, truth.boxes) ** sharpness * visibility[:, None]  # [T, D, G]
     features = (weights @ embeddings) / (weights.sum(axis=-1, keepdims=True) + 1e-4)
-    common_offset = rng.uniform(0, 3) * rng.normal(size=feature_size)  # makes all cosine similarities high
+    features *= rng.random() > _USELESS_FEATURES_PROB
+    common_offset = max(rng.uniform(-1, 3), 0) * rng.normal(size=feature_size)  # makes all cosine similarities high
     return (features + common_offset + noise_scale * rng.normal(size=features.shape)).astype(np.float32)
 
 
@@ -123,6 +133,12 @@ def _draw_logits(truth: GroundTruth, occluded: np.ndarray, rng: np.random.Genera
     size_term = rng.uniform(0, 3) * log_shortfall
     occlusion_penalty = log_uniform(rng, 2.5, 12) * occluded ** rng.uniform(1.3, 4)
     return base_logit + size_term + noise - occlusion_penalty
+
+
+def _draw_faintness(truth: GroundTruth, rng: np.random.Generator) -> np.ndarray:
+    """Returns [G], the factor on each object's scores. It is below 1 for one that is unusual, or badly lit."""
+    is_faint = rng.random(truth.object_count) < rng.choice(_FAINT_FRACTIONS)
+    return np.where(is_faint, rng.uniform(0.35, 0.9, truth.object_count), 1)
 
 
 def _draw_duplicate_logits(

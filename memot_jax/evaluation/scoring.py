@@ -11,11 +11,10 @@ from memot_jax.core.errors import InputError
 from memot_jax.evaluation import clear, hota, identity
 from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Overlaps
 from memot_jax.evaluation.timelines import Timeline, build_timeline
-from memot_jax.io.benchmarks import Rule, rule_for
+from memot_jax.io.benchmarks import MAX_IGNORED_FRACTION, Rule, rule_for
 from memot_jax.io.tables import IGNORED_REGION, NO_CLASS, Table
 
-_MAX_IGNORED_FRACTION = 0.5  # an unmatched result with more of its area in an ignored region does not count
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # so that a result that is exactly half inside an ignored region counts
 
 Scores = dict[str, float]  # by TrackEval's field names, with rates in percent
 
@@ -135,7 +134,7 @@ def _apply_ignored_regions(overlaps: Overlaps) -> Overlaps:
     if not is_region.any():
         return overlaps
     pair_is_region = is_region[overlaps.label_rows]
-    is_inside = pair_is_region & (overlaps.result_fractions() > _MAX_IGNORED_FRACTION + _ROUNDING)
+    is_inside = pair_is_region & (overlaps.result_fractions() > MAX_IGNORED_FRACTION + _ROUNDING)
     matches = overlaps.match(overlaps.iou * (overlaps.iou >= MATCH_IOU - EPSILON) * ~pair_is_region)
     kept_results = np.ones(len(overlaps.results), bool)
     kept_results[overlaps.result_rows[is_inside]] = False

@@ -7,6 +7,8 @@ import numpy as np
 
 from memot_jax.io.tables import NO_CLASS, Table
 
+MAX_IGNORED_FRACTION = 0.5  # an unmatched box with more of its area in an ignored region is neither right nor wrong
+
 _PEDESTRIAN = 1
 # MOT16 and MOT17 ignore a person on a vehicle (2), a static person (7), a distractor (8) and a reflection (12).
 _MOT17_DISTRACTORS = (2, 7, 8, 12)
