@@ -1,8 +1,8 @@
 """Prints a model's scores on the reported splits, next to those of roboflow's trackers on the same detections.
 
-    python experiments/headline.py data [--model NAME|DIR] [--no-pixels] [--no-peers]
+    python experiments/headline.py data [--model NAME|DIR] [--development] [--no-pixels] [--no-peers]
 
-docs/development.md gives the layout of the data. Every tracker runs online, from boxes alone, and at its defaults
+docs/datasets.md gives the layout of the data. Every tracker runs online, from boxes alone, and at its defaults
 except for the frame rate. The two splits "from pixels" run the built-in detector once, and cache its output. A MeMOT
 is scored only on those two, and without the other trackers.
 """
@@ -82,6 +82,17 @@ SPLITS = (
     Split("MOT15 three", "MOT15/train/[PT]*", "det/det.txt"),
     Split("MOT15 three, from pixels", "MOT15/train/[PT]*", None),
     Split("MOT17 val-half (four), from pixels", "MOT17/train/MOT17-[01][1249]-FRCNN", None, second_half=True),
+)
+
+
+# Sequences that MMTT+ does not train on, for choosing between recipes without a look at the reported splits.
+DEVELOPMENT_SPLITS = (
+    Split("KITTI cars, YOLOX", "KITTI-car/train/000[15]", "det/yolox.txt"),
+    Split("KITTI cars, PointRCNN", "KITTI-car/train/000[15]", "det/pointrcnn.txt"),
+    Split("KITTI cars, YOLOv3", "KITTI-car/train/000[15]", "det/yolov3.txt"),
+    Split("BDD100K cars", "BDD-car/train/b25*", "det/qdtrack.txt"),
+    Split("BDD100K people", "BDD-ped/train/b25*", "det/qdtrack.txt"),
+    Split("Basketball", "TrackID3x3/train/Indoor-S1T1_pre", "det/trk-camel.txt"),
 )
 
 
@@ -196,7 +207,7 @@ def report_box_model(arguments: argparse.Namespace) -> None:
     if not arguments.no_peers:
         factories |= {name: functools.partial(start_baseline, name) for name in BASELINES}
     print_header(*factories)
-    for split in SPLITS:
+    for split in DEVELOPMENT_SPLITS if arguments.development else SPLITS:
         if split.detections or not arguments.no_pixels:
             videos = list(read_videos(arguments.root, split, arguments.cache))
             cells = [format_cell(score_from_boxes(videos, factory)) for factory in factories.values()]
@@ -223,6 +234,7 @@ def main() -> None:
     parser.add_argument("root", type=Path, help="the folder of data sets")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a shipped model, an export or a training run")
     parser.add_argument("--features", action="store_true", help="for MMTT: pass on the built-in detector's features")
+    parser.add_argument("--development", action="store_true", help="score a model of boxes on the development splits")
     parser.add_argument("--no-pixels", action="store_true", help="skip the splits that run the built-in detector")
     parser.add_argument("--no-peers", action="store_true", help="skip roboflow's trackers")
     parser.add_argument("--cache", default=BoxDataConfig().cache, help="the folder for the built-in detector's output")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,11 +15,15 @@ from memot_jax.core.arrays import pad_to
 from memot_jax.core.devices import host_device
 from memot_jax.models.memory import Memory
 from memot_jax.models.protocol import InputType, Model, Outputs, Params, with_settings
+from memot_jax.tracking.idle import IdleWorker
 from memot_jax.weights.trained import TrainedModel
 
-# The numbers of track slots that a memory grows through. Each is compiled when it is first needed.
+# The numbers of track slots that a memory grows through. Each is a program of its own to compile.
 CAPACITIES = (16, 48, 128, 256, 512, 1024, 2560, 6144)
+_MAX_PRECOMPILED = 256  # the sizes up to this, and the next one up, are compiled before a crowd needs them
 _SHRINK_FRAMES = 60  # a memory shrinks if this many frames in a row would each have filled at most half a smaller one
+
+_IDLE_WORKER = IdleWorker()
 
 type Inputs = Mapping[str, np.ndarray]  # one frame's inputs to a model's step
 
@@ -138,6 +143,7 @@ class Runner:
         self.step = compiled_step(model, capacity, feature_size)
         self.state = self.step.empty_state
         self.slots_used: list[int] = []  # in each frame since the last chance to shrink
+        self._precompiled_for: CompiledStep | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A compiled step cannot be pickled, so a copy looks up its own.
@@ -169,6 +175,17 @@ class Runner:
         self.step = compiled_step(self.trained.model, capacity, max(feature_size, self.step.feature_size))
         self.state = jax.tree.map(lambda old, empty: pad_to(old, empty.shape), state, self.step.empty_state)
 
+    def precompile(self, batch_size: int) -> None:
+        """Has the other sizes of the memory compiled in idle time, so that a live video never waits for one."""
+        step = self.step
+        if step is self._precompiled_for or step.model.input_type is not InputType.BOXES:
+            return
+        largest = max(_MAX_PRECOMPILED, _capacity_for(step.capacity + 1))
+        capacities = sorted((size for size in CAPACITIES if size <= largest), key=lambda size: size <= step.capacity)
+        jobs = (functools.partial(_compile, self.trained, size, step.feature_size, batch_size) for size in capacities)
+        if _IDLE_WORKER.offer(jobs, owner=self):
+            self._precompiled_for = step
+
     def shrink(self, capacity: int) -> None:
         """Reduces the memory to this many slots, if it has more. They must be enough for its tracks."""
         if capacity < self.step.capacity:
@@ -185,6 +202,7 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
     active = [index for index, frame in enumerate(frames) if frame is not None]
     if not active:
         return [None] * len(runners)
+    start = time.perf_counter()
     if any(len(runner.slots_used) >= _SHRINK_FRAMES for runner in runners):
         _shrink_to_recent_use(runners)
     # The batch keeps its size, so that it is compiled once: an idle video is stepped on another's frame, to no effect.
@@ -208,6 +226,8 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
         runners[index].packed_state = states[index]
         runners[index].evictions = results[index].evictions
         runners[index].slots_used.append(max(detection_count, np.count_nonzero(results[index].alive)))
+    _IDLE_WORKER.busy_seconds += time.perf_counter() - start
+    runners[0].precompile(len(runners))
     return [None if frame is None else result for frame, result in zip(frames, results, strict=True)]
 
 
@@ -218,6 +238,12 @@ def _shrink_to_recent_use(runners: Sequence[Runner]) -> None:
         runner.slots_used.clear()
         if runner.trained.model.input_type is InputType.BOXES:
             runner.shrink(_capacity_for(2 * most_used))
+
+
+def _compile(trained: TrainedModel, capacity: int, feature_size: int, batch_size: int) -> None:
+    """Compiles the step of a model of boxes for one size, by running it on empty frames."""
+    runner = Runner(trained, feature_size, capacity)
+    runner.step(trained, [runner.packed_state] * batch_size, [{}] * batch_size)
 
 
 def _capacity_for(slots: int) -> int:
