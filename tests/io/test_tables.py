@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from memot_jax.core.errors import InputError, InputWarning
+from memot_jax.core.types import Tracks
 from memot_jax.io.tables import NO_CLASS, format_results, read_table
 
 ROWS = ["1,0,10.5,20,30,40,1,2,0.5\n", "1,7,-5,6,7,8,0,1,1\n", "2,0,11,21,30,40,1,2,0.25\n"]
@@ -158,13 +159,17 @@ def test_tracks_with_scores_and_consecutive_ids_get_no_warning(read):
         assert len(read(scored_rows(jump_per_frame=0))) == 24
 
 
+def one_track(track_id, box, score=1.0, class_id=0):
+    return Tracks(*(np.array([value]) for value in (track_id, box, score, class_id)), rows=np.zeros(1, int))
+
+
 def test_normalized_boxes_are_written_with_six_decimals():
-    text = format_results(1, np.array([1]), np.array([[0.1234, 0.2, 0.1264, 0.3]]), np.ones(1), np.zeros(1, int))
+    text = format_results(1, one_track(1, [0.1234, 0.2, 0.1264, 0.3]))
     assert text.startswith("1,1,0.123400,0.200000,0.003000,")
 
 
 def test_results_are_written_as_ten_columns_with_left_top_width_and_height():
-    text = format_results(3, np.array([8]), np.array([[-1.5, 2, 10, 22.25]]), np.array([0.75]), np.array([NO_CLASS]))
+    text = format_results(3, one_track(8, [-1.5, 2, 10, 22.25], 0.75, NO_CLASS))
     assert text == "3,8,-1.50,2.00,11.50,20.25,0.7500,-1,-1,-1\n"
 
 

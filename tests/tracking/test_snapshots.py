@@ -46,6 +46,7 @@ def test_an_old_file_saved_again_has_just_the_arrays_of_the_current_format(case,
     assert json.loads(arrays.pop("facts").item())["format_version"] == FORMAT_VERSION
     del expected["facts"]
     assert arrays.keys() == expected.keys()
+    arrays.pop("scene.score_scale.counts", None)  # format 1 has none, so they start again from 0
     for name, array in arrays.items():
         np.testing.assert_allclose(array, expected[name], rtol=1e-3, atol=1e-3, err_msg=name, strict=True)
 
