@@ -75,7 +75,7 @@ def test_the_papers_model_lowers_for_cuda_with_the_kernel_and_for_tpu_with_packe
     params = jax.eval_shape(model.init, jax.random.key(0))
     if step == "train":
         trainer = workloads.make_trainer(model, precision)
-        train_state = jax.eval_shape(trainer.start, params)
+        train_state = jax.eval_shape(trainer.init_state, params)
         traced = trainer.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0)
     else:
         params = jax.eval_shape(functools.partial(at_precision, precision=precision), params)
