@@ -9,7 +9,7 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from data_pipelines.boxes.noise import log_uniform, smooth_noise
 from data_pipelines.boxes.types import ClipDetections, GroundTruth
@@ -20,6 +20,7 @@ _MAX_PULL = 0.6  # the furthest that an occluder's edge can draw a box's edge to
 _FALSE_POSITIVES_PER_FRAME = 2  # at most
 _FAINT_FRACTIONS = (0, 0.1, 0.3)  # of the objects that a detector finds reliably, but never with a high score
 _USELESS_FEATURES_PROB = 0.3
+_UNEXPLAINED_MISSES_PROB = 0.5
 
 
 class _Candidates(NamedTuple):
@@ -52,7 +53,7 @@ def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetec
     true_positives = _Candidates(
         boxes=boxes + error_scale * _draw_box_errors(truth, rng),
         scores=max_score * faintness * expit(logits),
-        valid=truth.present & (logits > min_logit),
+        valid=truth.present & (logits > min_logit) & ~_draw_misses(truth, rng),
     )
 
     duplicate_logits = _draw_duplicate_logits(truth, logits, occlusion.fraction, rng)
@@ -129,10 +130,17 @@ def _draw_logits(truth: GroundTruth, occluded: np.ndarray, rng: np.random.Genera
     object_bias = rng.uniform(0, 1) * rng.normal(size=truth.object_count)
     noise += frame_noise + object_bias
 
-    base_logit = rng.uniform(2.5, 5)
+    base_logit = rng.uniform(1.5, 5)
     size_term = rng.uniform(0, 3) * log_shortfall
     occlusion_penalty = log_uniform(rng, 2.5, 12) * occluded ** rng.uniform(1.3, 4)
     return base_logit + size_term + noise - occlusion_penalty
+
+
+def _draw_misses(truth: GroundTruth, rng: np.random.Generator) -> np.ndarray:
+    """Returns [T, G], the runs of frames in which blur, glare or a pose hides an object from the detector."""
+    miss_rate = log_uniform(rng, 0.02, 0.3) * (rng.random() < _UNEXPLAINED_MISSES_PROB)
+    noise = smooth_noise(rng, truth.times, log_uniform(rng, 0.03, 0.6), truth.object_count)
+    return noise < ndtri(miss_rate)
 
 
 def _draw_faintness(truth: GroundTruth, rng: np.random.Generator) -> np.ndarray:
@@ -153,8 +161,8 @@ def _draw_duplicate_logits(
 
 def _draw_error_scale(logits: np.ndarray, occluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Returns [T, G, 4], the scale of each edge's error. It grows with occlusion, and as the score falls."""
-    horizontal_scale = log_uniform(rng, 0.01, 0.075)
-    vertical_factor = rng.uniform(0.3, 0.7)
+    horizontal_scale = log_uniform(rng, 0.012, 0.1)
+    vertical_factor = rng.uniform(0.3, 1)
     edge_scales = horizontal_scale * np.tile([1, vertical_factor], 2)
     uncertainty = expit(1 - logits)
     growth = 1 + rng.uniform(0, 1.5) * occluded + rng.uniform(0.3, 2) * uncertainty

@@ -27,7 +27,7 @@ def walkers(times: np.ndarray, radius: float, rng: np.random.Generator) -> Bodie
 
     typical_speed = PERSON.speed * log_uniform(rng, 0.6, 2)
     crossing_seconds = 1.5 * radius / typical_speed
-    in_scene = min(log_uniform(rng, 0.3, 25), radius**2)
+    in_scene = min(log_uniform(rng, 0.4, 40), radius**2)
     count = int(np.clip(rng.poisson(in_scene * (times[-1] / crossing_seconds + 1)), 2, _MAX_WALKERS))
 
     # A companion copies the route and the pace of the person before.
