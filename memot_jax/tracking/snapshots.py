@@ -16,6 +16,7 @@ import numpy as np
 from memot_jax.core.errors import InputError
 from memot_jax.core.files import atomic_write
 from memot_jax.tracking.runtime import CAPACITIES, Runner
+from memot_jax.weights.loading import load
 from memot_jax.weights.trained import TrainedModel, digest
 
 FORMAT_VERSION = 2
@@ -35,6 +36,9 @@ _RENAMED_FIELDS = {
         "strangers": "rejected_links",
     },
 }
+# The fingerprints of weights that earlier releases shipped, and the shipped model that carries on from their state.
+# MMTT+'s state holds only boxes and their statistics, so it means the same to any weights.
+_REPLACED_WEIGHTS = {"dfb6c7d35ce3be3b2f7a588a176574c8837465a400fc13517c4643c1636b5e43": "mmtt-plus"}
 # The format that added each array. Read from an earlier one, the array is as in an empty memory.
 _ADDED_ARRAYS = {"scene.score_scale.counts": 2}
 
@@ -82,10 +86,16 @@ def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
 def _check_header(header: dict[str, Any], trained: TrainedModel) -> None:
     if header["format_version"] > FORMAT_VERSION:
         raise ValueError("a newer memot-jax wrote it")
-    if header["weights"] != _fingerprint(trained):
+    if header["weights"] != _fingerprint(trained) and not _replaces(trained, header["weights"]):
         raise ValueError("it was saved with other weights")
     if header["capacity"] > max(CAPACITIES[-1], trained.model.config.capacity):
         raise ValueError("it has too many slots")
+
+
+def _replaces(trained: TrainedModel, fingerprint: str) -> bool:
+    """Returns whether `trained` is the shipped model that took the place of the weights with this fingerprint."""
+    name = _REPLACED_WEIGHTS.get(fingerprint)
+    return name is not None and _fingerprint(load(name, device="cpu")) == _fingerprint(trained)
 
 
 def _current_name(name: str, version: int) -> str:

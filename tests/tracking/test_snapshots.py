@@ -51,6 +51,17 @@ def test_an_old_file_saved_again_has_just_the_arrays_of_the_current_format(case,
         np.testing.assert_allclose(array, expected[name], rtol=1e-3, atol=1e-3, err_msg=name, strict=True)
 
 
+@pytest.mark.parametrize("case", ["mmtt_plus", "mmtt_plus_features"])
+def test_a_tracker_that_0_1_0_saved_with_its_default_model_keeps_its_ids_under_todays(case):
+    path = saved_tracker(1, case)
+    tracker = Tracker()
+    tracker.restore(path)
+    expected_frames = json.loads(path.with_suffix(".json").read_text())
+    assert track(tracker, case, FRAMES_AFTER)[-1]["ids"] == expected_frames[-1]["ids"] == [1, 2, 3, 4]
+    with pytest.raises(InputError, match="other weights"):
+        Tracker(MODELS["mmtt"]).restore(path)
+
+
 def test_a_tracker_restored_from_format_1_keeps_its_clock():
     tracker = Tracker(MODELS["mmtt"])
     tracker.restore(saved_tracker(1, "mmtt"))

@@ -34,6 +34,10 @@ _STILL_CAMERA_WEIGHT = 0.1  # the weight of a prior that the camera has not move
 # A lost object is taken to be behind another if its last detection overlapped one, and one covers its predicted box.
 _MIN_LAST_OVERLAP = 0.05
 _MIN_COVERED_FRACTION = 0.3
+# A detection plainly continues a track if it has this IoU with the last box, this score, and no more overlap than this.
+_CONTINUATION_IOU = 0.5
+_CONTINUATION_SCORE = 0.5
+_CONTINUATION_OVERLAP = 0.1
 
 
 class StepTrace(NamedTuple):
@@ -96,7 +100,7 @@ def track_frame(
 
     network = Network(config).bind({"params": params})
     scores = network.score_links(graph)
-    matches = _match(config, graph, scores)
+    matches = _match(config, graph, scores, _plain_continuations(memory, frame, graph))
     predictions = network.predict_tracks(graph, scores, matches.choice)
     birth_probs = jax.nn.sigmoid(scores.birth_logits)
 
@@ -143,10 +147,22 @@ def _read_frame(memory: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, _F
     return dataclasses.replace(memory, scene=scene), frame
 
 
-def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores) -> _Matches:
-    """Matches greedily. The links have already competed, so their probabilities are nearly exclusive."""
+def _plain_continuations(memory: Memory, frame: _FrameInputs, graph: Graph) -> Bool[Array, "N K"]:
+    """Returns the links that any IoU tracker would take: from the last frame, to a confident box that stands alone."""
+    is_clear = (frame.detections.scores >= _CONTINUATION_SCORE) & (frame.overlaps.weighted_iou <= _CONTINUATION_OVERLAP)
+    was_tracked = memory.confirmed & (memory.track_state.lost_seconds == 0)
+    last_iou = iou(offsets_to_boxes(jnp.zeros(4)), offsets_to_boxes(graph.offsets))
+    return was_tracked[:, None] & is_clear[graph.nearest] & (last_iou >= _CONTINUATION_IOU)
+
+
+def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores, is_plain: Bool[Array, "N K"]) -> _Matches:
+    """Matches greedily. The links have already competed, so their probabilities are nearly exclusive.
+
+    A link in `is_plain` is taken however improbable the network finds it, unless a better one takes either end.
+    """
     probs = jax.nn.sigmoid(scores.link_logits)
     probs += config.steadiness * (jax.nn.sigmoid(scores.continuation_logits) - probs)
+    probs = jnp.maximum(probs, config.link_threshold * is_plain)
     allowed = graph.paired & (probs >= config.link_threshold)
     if config.min_iou:
         forecast = offsets_to_boxes(scores.tracks.forecast)
