@@ -7,7 +7,7 @@ from pathlib import Path
 from data_pipelines.boxes.config import BoxDataConfig, Group, matches
 from data_pipelines.spans import frames_in_span
 from memot_jax.core.defaults import DEFAULT_FPS
-from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.geometry import has_area
 from memot_jax.io.benchmarks import rule_for, video_name
 from memot_jax.io.detection_files import DetectionFile
@@ -74,7 +74,7 @@ def read_recordings(config: BoxDataConfig) -> list[Recording]:
 
     # A group whose development fraction is 1 is meant only for validation.
     unlabelled += [each.name for each in recordings if not each.is_trainable and each.group.development < 1]
-    exclusions = f"config.data.groups leaves out {', '.join(excluded)}"
+    exclusions = f"config.data.groups leaves out {list_names(excluded)}"
     if not any(recording.is_trainable for recording in recordings):
         raise InputError(
             f"no labelled sequence to train on in '{config.root}'{f' ({exclusions})' if excluded else ''}; "
@@ -83,7 +83,7 @@ def read_recordings(config: BoxDataConfig) -> list[Recording]:
     if excluded:
         warn_input(f"{exclusions}; to train on one of them, rename its folder or edit the groups in the config")
     if unlabelled:
-        warn_input(f"there are no labels to train on in {', '.join(unlabelled)}")
+        warn_input(f"there are no labels to train on in {list_names(unlabelled)}")
     return recordings
 
 

@@ -4,13 +4,11 @@ import dataclasses
 from collections.abc import Collection
 from pathlib import Path
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, list_names
 from memot_jax.evaluation import mismatches
 from memot_jax.io.benchmarks import RULES, Rule, rule_for
 from memot_jax.io.sequences import Sequence, find_sequences
 from memot_jax.io.tables import Table, TableFile
-
-_MAX_NAMES_IN_MESSAGE = 5
 
 
 def find_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> list[tuple[Sequence, Path]]:
@@ -35,9 +33,7 @@ def find_pairs(truth: Path, results: Path, only: Collection[str] = ()) -> list[t
 
     pairs = [(sequence, results / f"{sequence.name}.txt") for sequence in sequences]
     if missing := [sequence.name for sequence, file in pairs if not file.is_file()]:
-        names = ", ".join(missing[:_MAX_NAMES_IN_MESSAGE])
-        if len(missing) > _MAX_NAMES_IN_MESSAGE:
-            names += f" and {len(missing) - _MAX_NAMES_IN_MESSAGE} more"
+        names = list_names(missing)
         raise InputError(f"{results}: no results for {names}; to score only some sequences, name them in --sequences")
     return pairs
 

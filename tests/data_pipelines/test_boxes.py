@@ -139,3 +139,11 @@ def test_an_object_keeps_the_box_that_it_had_when_a_duplicate_fits_slightly_bett
     detections = ClipDetections(boxes, scores=np.ones((2, 2)), valid=has_area(boxes), features=np.zeros((2, 2, 0)))
     truth = standing_objects([0, 0, 10, 10], frames=2)
     assert match_detections(truth, detections).tolist() == [[0, -1], [0, -1]]
+
+
+def test_a_long_list_of_sequences_that_are_left_out_is_cut_short(tmp_path):
+    write_detected(tmp_path / "yard")
+    for number in range(15):
+        write_sequence(tmp_path / f"lane{number:02d}", images=False)
+    with pytest.warns(InputWarning, match="leaves out lane00, .*, lane11 and 3 more;"):
+        read_recordings(BoxDataConfig(str(tmp_path), (Group("yard"),)))
