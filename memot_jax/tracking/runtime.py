@@ -225,7 +225,7 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
     for index in active:
         runners[index].packed_state = states[index]
         runners[index].evictions = results[index].evictions
-        runners[index].slots_used.append(max(detection_count, np.count_nonzero(results[index].alive)))
+        runners[index].slots_used.append(max(detection_count, int(results[index].alive.sum())))
     _IDLE_WORKER.busy_seconds += time.perf_counter() - start
     runners[0].precompile(len(runners))
     return [None if frame is None else result for frame, result in zip(frames, results, strict=True)]

@@ -46,7 +46,7 @@ class Trainer:
     Attributes:
         model: the model that is trained.
         replicated: the sharding of the state, of which every device has a copy.
-        start: `_init_state`, jitted. It takes the parameters, and returns a `TrainState`.
+        init_state: `_init_state`, jitted. It takes the parameters, and returns a `TrainState`.
         step: `_train_step`, jitted. It takes the state, a batch and the step's number, and returns the new state and
             the metrics. It donates the old state, which cannot be used afterwards.
     """

@@ -84,7 +84,7 @@ class Overlay:
 
 def _dashes(x1: float, y1: float, x2: float, y2: float, length: int) -> Iterator[tuple[float, float, float, float]]:
     """Yields the two ends of each dash of a box's outline. The gaps are as long as the dashes."""
-    for x, y in itertools.product(range(int(x1), int(x2), 2 * length), (y1, y2)):
-        yield x, y, min(x + length - 1, x2), y
-    for x, y in itertools.product((x1, x2), range(int(y1), int(y2), 2 * length)):
-        yield x, y, x, min(y + length - 1, y2)
+    for start_x, edge_y in itertools.product(range(int(x1), int(x2), 2 * length), (y1, y2)):
+        yield start_x, edge_y, min(start_x + length - 1, x2), edge_y
+    for edge_x, start_y in itertools.product((x1, x2), range(int(y1), int(y2), 2 * length)):
+        yield edge_x, start_y, edge_x, min(start_y + length - 1, y2)

@@ -40,7 +40,8 @@ class TrainedModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A device cannot be pickled, so a copy finds one of the same type.
-        platform = next(iter(self._sharding.device_set)).platform if self._sharding else None
+        devices: list[Device] = list(self._sharding.device_set) if self._sharding else []
+        platform = devices[0].platform if devices else None
         return _unpickle, (self.model, *jax.device_get((self.params, self.thresholds)), platform)
 
     def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
