@@ -123,10 +123,11 @@ class DetrDetector:
 
 
 def default_precision(platform: str) -> Precision:
-    """Returns bfloat16 where it was measured to be faster, which is on AMD CPUs that have instructions for it."""
+    """Returns bfloat16 where it was measured to be faster, which is on AMD CPUs with AVX-512 BF16, and with AMX."""
     cpuinfo = Path("/proc/cpuinfo")
     cpu_flags = set(cpuinfo.read_text().split()) if platform == "cpu" and cpuinfo.exists() else set()
-    return "bfloat16" if {"AuthenticAMD", "avx512_bf16"} <= cpu_flags else "float32"
+    is_faster = {"AuthenticAMD", "avx512_bf16"} <= cpu_flags or "amx_bf16" in cpu_flags
+    return "bfloat16" if is_faster else "float32"
 
 
 def resize_factor(shape: tuple[int, ...], max_sides: tuple[int, int] = MAX_SIDES) -> float:
