@@ -41,11 +41,13 @@ def test_larger_memories_are_compiled_while_the_tracker_is_idle(monkeypatch):
 
 
 def test_a_size_that_was_compiled_ahead_is_not_compiled_again_when_the_crowd_comes():
+    feature_size = 37  # a process shares its compiled steps, and no other test has this size
     tracker = Tracker()
-    runtime._compile(tracker.model, 48, feature_size=0, batch_size=1)
+    runtime._compile(tracker.model, 48, feature_size, batch_size=1)
     for shot in film(crowd(20), 0.1):
-        tracker.update(shot.detections)
-    assert runtime.compiled_step(tracker.model.model, 48, 0)._jitted_step._cache_size() == 1
+        tracker.update(shot.detections.boxes, shot.detections.scores, features=np.eye(20, feature_size))
+    assert (tracker.memory.capacity, tracker.memory.alive.sum()) == (48, 20)
+    assert runtime.compiled_step(tracker.model.model, 48, feature_size)._jitted_step._cache_size() == 1
 
 
 def test_an_idle_worker_starts_nothing_while_tracking_is_busy_or_after_its_owner_has_gone(monkeypatch):
