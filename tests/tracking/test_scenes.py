@@ -7,8 +7,8 @@ from memot_jax import Detections
 from tests.scenes import PEDESTRIANS, Mover, Shot, assert_one_id_each, film, ids_by_mover, track
 
 
-@pytest.mark.parametrize("fps", [10, 25])
-@pytest.mark.parametrize("pause", [2.5, 4])
+@pytest.mark.parametrize("fps", [5, 15, 25])
+@pytest.mark.parametrize("pause", [1.5, 4])
 def test_someone_who_comes_in_at_a_door_does_not_get_the_id_of_who_went_out(fps, pause):
     people = []
     for index, height in enumerate([150, 128, 165, 140, 156, 135]):
@@ -19,8 +19,8 @@ def test_someone_who_comes_in_at_a_door_does_not_get_the_id_of_who_went_out(fps,
     assert_one_id_each(shots, track(shots, fps))
 
 
-@pytest.mark.parametrize("fps", [10, 25])
-@pytest.mark.parametrize("seconds", [2, 4])
+@pytest.mark.parametrize("fps", [5, 15, 25])
+@pytest.mark.parametrize("seconds", [2.5, 4])
 def test_a_car_does_not_get_the_id_of_one_that_has_just_left_in_the_other_lane(fps, seconds):
     cars = []
     for index in range(6):
@@ -31,13 +31,11 @@ def test_a_car_does_not_get_the_id_of_one_that_has_just_left_in_the_other_lane(f
     assert_one_id_each(shots, track(shots, fps))
 
 
-TOO_FAINT = pytest.mark.xfail(strict=True, reason="the network takes it for a lasting false positive")
-
-
-@pytest.mark.parametrize("score", [pytest.param(0.4, marks=TOO_FAINT), 0.55, 0.72])
-def test_a_steady_newcomer_gets_an_id_although_the_others_score_higher(score):
-    shots = film([*PEDESTRIANS, Mover((1500, 900), (-30, 0), start=3, score=score)], 9)
-    assert_one_id_each(shots, track(shots))
+@pytest.mark.parametrize("fps", [10, 60])
+@pytest.mark.parametrize(("score", "speed"), [(0.37, 0), (0.45, -30), (0.72, -30)])
+def test_a_steady_newcomer_gets_an_id_although_the_others_score_higher(fps, score, speed):
+    shots = film([*PEDESTRIANS, Mover((1500, 900), (speed, 0), start=2, score=score)], 6, fps)
+    assert_one_id_each(shots, track(shots, fps))
 
 
 def test_re_id_features_that_are_only_noise_do_little_harm():

@@ -21,6 +21,8 @@ One step, `step.track_frame`, goes from a frame's boxes to ids:
    frame it need not wait. A confirmed track is reported if its expected IoU is high enough. With no detection, that
    lasts for under a second, or for as long as another object hides it.
 
+In a few plain cases, such as a box that has barely moved and stands alone, `rules` overrules the network.
+
 In training, `targets.label_rollout` runs this same step over labelled clips, and records each graph with the right
 answers. `loss.example_loss` trains the network on those records.
 

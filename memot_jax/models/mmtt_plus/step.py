@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from memot_jax.models.detections import PaddedDetections, majority_class
 from memot_jax.models.memory import Memory, where_slots
+from memot_jax.models.mmtt_plus import rules
 from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, l2_normalize, overlap_features
 from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log
 from memot_jax.models.mmtt_plus.network import Network
@@ -17,7 +18,7 @@ from memot_jax.models.mmtt_plus.scene import SCORE_WEIGHT_FLOOR, MatchStats, Rej
 from memot_jax.models.mmtt_plus.state import Observation, TrackState, last_boxes
 from memot_jax.models.protocol import Outputs, Params
 from memot_jax.ops.assignment import match_greedily
-from memot_jax.ops.boxes import apply_offsets, area, intersection, iou, to_corners
+from memot_jax.ops.boxes import apply_offsets, iou, to_corners
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -31,13 +32,6 @@ if TYPE_CHECKING:
 _TENTATIVE_END_THRESHOLD = 0.15  # a tentative track has no id to lose, so it ends far sooner than `end_threshold` says
 _OVERLAP_WEIGHT_LIMIT = 1.05  # less its overlap, a track's weight in the camera's shift; it stays above 0
 _STILL_CAMERA_WEIGHT = 0.1  # the weight of a prior that the camera has not moved
-# A lost object is taken to be behind another if its last detection overlapped one, and one covers its predicted box.
-_MIN_LAST_OVERLAP = 0.05
-_MIN_COVERED_FRACTION = 0.3
-# A detection plainly continues a track if it has this IoU with the last box, this score, and no more overlap than this.
-_CONTINUATION_IOU = 0.5
-_CONTINUATION_SCORE = 0.5
-_CONTINUATION_OVERLAP = 0.1
 
 
 class StepTrace(NamedTuple):
@@ -100,9 +94,10 @@ def track_frame(
 
     network = Network(config).bind({"params": params})
     scores = network.score_links(graph)
-    matches = _match(config, graph, scores, _plain_continuations(memory, frame, graph))
+    is_isolated = rules.isolated_detections(frame.detections, frame.overlaps)
+    matches = _match(config, graph, scores, rules.plain_continuations(memory, graph, is_isolated))
     predictions = network.predict_tracks(graph, scores, matches.choice)
-    birth_probs = jax.nn.sigmoid(scores.birth_logits)
+    birth_probs = jnp.maximum(jax.nn.sigmoid(scores.birth_logits), rules.MIN_ISOLATED_BIRTH_PROB * is_isolated)
 
     memory = _update_scene(memory, frame, graph, matches, scores.tracks.forecast, similarity)
     memory = _update_tracks(config, memory, frame, matches, predictions)
@@ -113,15 +108,18 @@ def track_frame(
     rows = jnp.where(born, birth_rows, matches.rows)
     boxes = where_slots(born, frame.detections.boxes[birth_rows], apply_offsets(previous_boxes, predictions.offsets))
     quality = jnp.where(born, birth_probs[birth_rows], jax.nn.sigmoid(predictions.quality_logits))
+    is_steady = matches.matched & is_isolated[rows] & rules.steady_tracks(memory, frame.elapsed)
+    quality = jnp.maximum(quality, rules.MIN_STEADY_PROB * is_steady)
+    survival_probs = jnp.maximum(jax.nn.sigmoid(predictions.survival_logits), rules.MIN_STEADY_PROB * is_steady)
 
     # Waiting for a second detection keeps one-frame false positives from getting an id.
     confirms_at_birth = (config.min_hits <= 1) | (frame.is_first & (config.min_hits <= 2))
-    likely_real = matches.matched & (jax.nn.sigmoid(predictions.survival_logits) >= config.naming_threshold)
+    likely_real = matches.matched & (survival_probs >= config.naming_threshold)
     can_confirm = jnp.where(born, confirms_at_birth, likely_real & (memory.track_state.hits >= config.min_hits))
     can_confirm &= frame.detections.scores[rows] >= config.naming_score
 
     was_just_seen = memory.track_state.lost_seconds <= config.max_predicted_seconds
-    is_in_view = memory.alive & (was_just_seen | _is_occluded(memory, boxes, frame.detections))
+    is_in_view = memory.alive & (was_just_seen | rules.occluded_tracks(memory, boxes, frame.detections))
     visible = is_in_view & (memory.confirmed | can_confirm) & (quality >= config.report_threshold)
     memory = memory.confirm(visible)
 
@@ -147,14 +145,6 @@ def _read_frame(memory: Memory, inputs: Mapping[str, Array]) -> tuple[Memory, _F
     return dataclasses.replace(memory, scene=scene), frame
 
 
-def _plain_continuations(memory: Memory, frame: _FrameInputs, graph: Graph) -> Bool[Array, "N K"]:
-    """Returns the links that any IoU tracker would take: from the last frame, to a confident box that stands alone."""
-    is_clear = (frame.detections.scores >= _CONTINUATION_SCORE) & (frame.overlaps.weighted_iou <= _CONTINUATION_OVERLAP)
-    was_tracked = memory.confirmed & (memory.track_state.lost_seconds == 0)
-    last_iou = iou(offsets_to_boxes(jnp.zeros(4)), offsets_to_boxes(graph.offsets))
-    return was_tracked[:, None] & is_clear[graph.nearest] & (last_iou >= _CONTINUATION_IOU)
-
-
 def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores, is_plain: Bool[Array, "N K"]) -> _Matches:
     """Matches greedily. The links have already competed, so their probabilities are nearly exclusive.
 
@@ -176,13 +166,6 @@ def _match(config: MMTTPlusConfig, graph: Graph, scores: LinkScores, is_plain: B
         rows=jnp.where(matched, graph.nearest[slots, choice], -1),
         probs=probs[slots, choice] * matched,
     )
-
-
-def _is_occluded(memory: Memory, boxes: Float[Array, "N 4"], detections: PaddedDetections) -> Bool[Array, " N"]:
-    """Returns whether each track's object, which is expected in `boxes`, has gone behind a detected one."""
-    covered_areas = (intersection(detections.boxes[:, None], boxes) * detections.valid[:, None]).max(axis=0)
-    is_covered = covered_areas >= _MIN_COVERED_FRACTION * area(boxes)
-    return is_covered & (memory.states.overlap[:, 0] >= _MIN_LAST_OVERLAP)
 
 
 def _update_scene(
@@ -213,6 +196,7 @@ def _update_scene(
         * jnp.exp(-graph.log_size[:, 1])
     )
     camera_shift = (weights[:, None] * shifts * sizes).sum(axis=0) / (weights.sum() + _STILL_CAMERA_WEIGHT)
+    camera_shift *= jnp.count_nonzero(weights) > 1  # the motion of a lone object is its own
 
     forecast_errors = signed_log(100 * jnp.abs(match_offsets - forecast))
     match_stats = MatchStats(match_scores, match_scores**2, match_similarity, match_similarity**2, *forecast_errors.T)
