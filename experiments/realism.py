@@ -48,6 +48,7 @@ REAL_DATA = (
     RealData("BDD100K cars, QDTrack", "BDD-car/train", "qdtrack.txt", "drive"),
     RealData("AnimalTrack", "AnimalTrack/train", None, "tank"),
     RealData("BEE24", "BEE24/train", None, "tank"),
+    RealData("DanceTrack, YOLOX", "DanceTrack/val-a", "yolox.txt", "stage"),
 )
 
 

@@ -1,4 +1,4 @@
-"""Perspective cameras: fixed, on a drone, and on a car."""
+"""Perspective cameras: fixed, in an audience, on a drone, and on a car."""
 
 import dataclasses
 from typing import NamedTuple
@@ -72,6 +72,19 @@ def fixed_camera(times: np.ndarray, view_width: float, pitch: float, rng: np.ran
         pitches=np.full(len(times), pitch),
         focal_length=focal_length,
         image_height=rng.choice([9 / 16, 3 / 4, 1]),
+    )
+
+
+def audience_camera(times: np.ndarray, radius: float, rng: np.random.Generator) -> Camera:
+    """Returns a camera that looks along the y axis at a stage, which reaches `radius` metres to either side."""
+    distance = radius * rng.uniform(1.7, 3.5)
+    height = log_uniform(rng, 0.7, 3)
+    return Camera(
+        positions=np.tile([0, -distance, height], (len(times), 1)),
+        yaws=np.full(len(times), np.pi / 2),
+        pitches=np.full(len(times), np.arctan2(height - 1, distance)),
+        focal_length=distance / (radius * rng.uniform(2.8, 3.8)),
+        image_height=3 / 4,
     )
 
 

@@ -1,8 +1,9 @@
-"""How bodies move: people between doors, traffic in lanes, and animals in a tank."""
+"""How bodies move: people between doors or on a stage, traffic in lanes, and animals in a tank."""
 
 import dataclasses
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from data_pipelines.boxes.noise import integrate, log_uniform, smooth_noise
@@ -13,6 +14,7 @@ _MAX_IN_LANE = 24
 _REACTION_SECONDS = 0.7  # each body in a lane repeats the motion of the one ahead this much later (Newell, 2002)
 _SPEED_STEP_SECONDS = 0.5  # a lane's speed is drawn at this interval
 _STRIDES_A_METRE = 1.4
+_LIMB_SECONDS = 0.07  # no limb changes its motion faster than this
 
 
 def walkers(times: np.ndarray, radius: float, rng: np.random.Generator) -> Bodies:
@@ -59,6 +61,44 @@ def walkers(times: np.ndarray, radius: float, rng: np.random.Generator) -> Bodie
     strides = np.abs(np.sin(np.pi * (_STRIDES_A_METRE * walked + rng.random(count))))
     sizes = people.sizes * (1 + rng.uniform(0, 0.6) * strides[..., None] * [1, 0, 0])
     return dataclasses.replace(people, sizes=sizes, exists=(progress == on_route)[..., 0])
+
+
+def dancers(times: np.ndarray, radius: float, rng: np.random.Generator) -> Bodies:
+    """Returns people who stay within `radius` metres of the origin. They change places, stretch, crouch and jump."""
+    count = int(log_uniform(rng, 5, 20))
+    half_stage = radius * np.array([1, rng.uniform(0.3, 0.8)])
+
+    # Each walks from a place in one formation to a place in the next.
+    formation_seconds = log_uniform(rng, 2.5, 10)
+    delays = rng.random() + rng.uniform(0, 0.5) * rng.random(count)
+    formations, progress = np.divmod(times[:, None] / formation_seconds + delays, 1)
+    formations = formations.astype(int)
+    places = half_stage * rng.uniform(-1, 1, (formations.max() + 2, count, 2))
+    starts = places[formations, np.arange(count)]
+    ends = places[formations + 1, np.arange(count)]
+    walked = (1 - np.cos(np.pi * np.minimum(progress / rng.uniform(0.5, 1), 1))) / 2
+
+    independence = rng.uniform(0.3, 1)
+
+    def moves(seconds: float) -> np.ndarray:
+        """Returns [T, G] standard normal noise that changes smoothly, and that the dancers partly share."""
+        noise = gaussian_filter1d(smooth_noise(rng, times, seconds, count + 1), blur_frames, axis=0)
+        common, own = np.split(noise, [1], axis=1)
+        return independence * own + (1 - independence**2) ** 0.5 * common
+
+    blur_frames = _LIMB_SECONDS * max(len(times) - 1, 1) / max(times[-1], _LIMB_SECONDS)
+    steps = rng.uniform(0.05, 0.25) * np.stack([moves(1), moves(1)], axis=-1)
+    x, y = np.moveaxis(starts + walked[..., None] * (ends - starts) + steps, -1, 0)
+
+    vigour = rng.uniform(0.4, 1)
+    arm_span = 1.6 * np.exp(0.35 * vigour * moves(0.4))
+    raised_arms = 0.15 * np.maximum(moves(0.5), 0)
+    crouch = 0.3 * np.maximum(moves(1.2) - 0.7, 0)
+    stature = np.exp(vigour * (raised_arms - crouch))
+    sizes = PERSON.draw_sizes(count, rng) * np.stack([arm_span, np.full_like(x, 0.6), stature], axis=-1)
+    x += 0.1 * sizes[..., 0] * moves(0.4)  # one arm reaches farther than the other
+    jumps = 0.15 * vigour * np.maximum(moves(0.3) - 1, 0)
+    return Bodies(np.stack([x, y, jumps], axis=-1), np.zeros_like(x), sizes, exists=np.ones(x.shape, bool))
 
 
 def lane(

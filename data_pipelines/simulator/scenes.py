@@ -9,7 +9,7 @@ from data_pipelines.boxes.noise import log_uniform
 from data_pipelines.boxes.types import MAX_OBJECTS, GroundTruth
 from data_pipelines.simulator import movement
 from data_pipelines.simulator.bodies import CAR, PERSON, Bodies
-from data_pipelines.simulator.cameras import Camera, dash_camera, drone_camera, fixed_camera
+from data_pipelines.simulator.cameras import Camera, audience_camera, dash_camera, drone_camera, fixed_camera
 from memot_jax.core.geometry import pairwise_ioa
 
 _LANE_WIDTH = 3.4
@@ -90,13 +90,21 @@ def _tank(times: np.ndarray, rng: np.random.Generator) -> Scene:
     return Scene(movement.school(times, radius, rng), None, camera)
 
 
+def _stage(times: np.ndarray, rng: np.random.Generator) -> Scene:
+    """People dance in front of a camera that is at about their own height."""
+    radius = log_uniform(rng, 1.5, 5)
+    camera = audience_camera(times, radius, rng)
+    return Scene(movement.dancers(times, radius, rng), None, camera)
+
+
 # Each kind of scene, with the fraction of clips that show it.
 SCENES: dict[str, tuple[Callable[[np.ndarray, np.random.Generator], Scene], float]] = {
-    "square": (_square, 0.3),
-    "road": (_road, 0.22),
-    "corridor": (_corridor, 0.1),
+    "square": (_square, 0.24),
+    "road": (_road, 0.17),
+    "corridor": (_corridor, 0.07),
     "drive": (_drive, 0.1),
-    "tank": (_tank, 0.28),
+    "tank": (_tank, 0.2),
+    "stage": (_stage, 0.22),
 }
 
 
