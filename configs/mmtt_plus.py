@@ -3,7 +3,7 @@
     python -m memot_jax.train --config=configs/mmtt_plus.py --config.data.root=data
 
 Cost: an hour on one core of an AMD EPYC (Zen 5), and 17 minutes more to run the built-in detector.
-Score: from YOLOX's boxes, HOTA 69.9 on the second halves of MOT17, and 72.0 on six held-out DanceTrack sequences.
+Score: from YOLOX's boxes, HOTA 70.2 on the second halves of MOT17, and 72.0 on six held-out DanceTrack sequences.
 The shipped weights started from release 0.1.0's, where this command starts from random ones.
 
 The model card, memot_jax/weights/shipped/mmtt-plus/README.md, lists the data. Any other sequence under `data.root`

@@ -84,7 +84,7 @@ def test_the_readmes_first_command_runs_on_the_newest_python(form, wheel, tmp_pa
 
     (site_packages,) = tmp_path.glob("venv/lib/*/site-packages")
     assert not (site_packages / "configs").exists()
-    for name, max_bytes in ("mmtt-plus", 3_000_000), ("memot-detr", 15_000_000):
+    for name, max_bytes in ("mmtt-plus", 3_000_000), ("mmtt-open", 3_000_000), ("memot-detr", 15_000_000):
         shipped = site_packages / "memot_jax/weights/shipped" / name
         assert (shipped / "README.md").is_file()
         assert sum(file.stat().st_size for file in shipped.iterdir()) <= max_bytes
