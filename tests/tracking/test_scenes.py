@@ -9,8 +9,8 @@ from tests.scenes import PEDESTRIANS, Mover, Shot, assert_one_id_each, film, ids
 pytestmark = pytest.mark.parametrize("model", ["mmtt-plus", "mmtt-open"])
 
 
-@pytest.mark.parametrize("fps", [5, 15, 25])
-@pytest.mark.parametrize("pause", [1.5, 4])
+@pytest.mark.parametrize("fps", [5, 10, 15, 25])
+@pytest.mark.parametrize("pause", [1.5, 2.5, 4])
 def test_someone_who_comes_in_at_a_door_does_not_get_the_id_of_who_went_out(model, fps, pause):
     people = []
     for index, height in enumerate([150, 128, 165, 140, 156, 135]):
@@ -21,9 +21,11 @@ def test_someone_who_comes_in_at_a_door_does_not_get_the_id_of_who_went_out(mode
     assert_one_id_each(shots, track(shots, fps, model=model))
 
 
-@pytest.mark.parametrize("fps", [5, 15, 25])
-@pytest.mark.parametrize("seconds", [2.5, 4])
-def test_a_car_does_not_get_the_id_of_one_that_has_just_left_in_the_other_lane(model, fps, seconds):
+@pytest.mark.parametrize("fps", [5, 10, 15, 25])
+@pytest.mark.parametrize("seconds", [2, 2.5, 4])
+def test_a_car_does_not_get_the_id_of_one_that_has_just_left_in_the_other_lane(model, fps, seconds, request):
+    if (model, fps, seconds) == ("mmtt-open", 5, 2):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="at nearly a length a frame, it joins the cars"))
     cars = []
     for index in range(6):
         start = index * (seconds + 0.8)
@@ -33,8 +35,8 @@ def test_a_car_does_not_get_the_id_of_one_that_has_just_left_in_the_other_lane(m
     assert_one_id_each(shots, track(shots, fps, model=model))
 
 
-@pytest.mark.parametrize("fps", [10, 60])
-@pytest.mark.parametrize(("score", "speed"), [(0.37, 0), (0.45, -30), (0.72, -30)])
+@pytest.mark.parametrize("fps", [10, 25, 60])
+@pytest.mark.parametrize(("score", "speed"), [(0.37, 0), (0.4, -30), (0.45, -30), (0.55, -30), (0.72, -30)])
 def test_a_steady_newcomer_gets_an_id_although_the_others_score_higher(model, fps, score, speed):
     shots = film([*PEDESTRIANS, Mover((1500, 900), (speed, 0), start=2, score=score)], 6, fps)
     assert_one_id_each(shots, track(shots, fps, model=model))
