@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from memot_jax.ops import assign
 from memot_jax.ops.assignment import match_greedily
+from tests import tiny
 
 assign_batch = jax.jit(jax.vmap(assign))
 compiled_match_greedily = jax.jit(match_greedily, static_argnums=2)
@@ -51,6 +52,12 @@ def test_assignment_gives_up_the_cheapest_pair_for_a_lower_total():
 def test_assignment_terminates_when_every_cost_is_nan():
     columns = jax.jit(assign)(np.full((3, 3), np.nan), np.ones(3, bool))
     assert sorted(columns.tolist()) == [0, 1, 2]
+
+
+def test_rematerialization_does_not_repeat_the_matching_in_the_backward_pass():
+    gradient = jax.grad(tiny.model(rematerialize=True).loss, has_aux=True)
+    program = jax.make_jaxpr(gradient)(tiny.params(), tiny.clip([[0, 1], [1, 2]]), jax.random.key(0))
+    assert str(program).count("while[") == 2  # one matches the detector's proposals, and one the memory decoder's
 
 
 @pytest.mark.parametrize("seed", range(20))

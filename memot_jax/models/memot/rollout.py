@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import struct
+from jax.ad_checkpoint import checkpoint_name
 
 from memot_jax.models.deformable_detr import Hypotheses
 from memot_jax.models.memot import loss, targets
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 # False tracks last two frames on average. Left to expire, they would crowd hidden objects out of the memory.
 _FALSE_TRACK_DROP_RATE = 0.5
+_MATCHES = "matches"  # the name under which Hungarian matching's results are kept for the backward pass
 
 
 @struct.dataclass
@@ -81,7 +83,9 @@ def roll_out(config: MeMOTConfig, params: Params, clip: Mapping[str, Array], key
         return track(state, detect(frame, labels), labels, frame_key)
 
     if config.rematerialize:
-        step = jax.checkpoint(detect_and_track, prevent_cse=False)
+        # The matches are small and slow to compute, so they are the one thing that is not computed again.
+        keep_matches = jax.checkpoint_policies.save_only_these_names(_MATCHES)
+        step = jax.checkpoint(detect_and_track, prevent_cse=False, policy=keep_matches)
         end, records = jax.lax.scan(step, start, (frames, clip_labels, frame_keys))
     else:
         # Everything is kept for the backward pass anyway, so the detector runs on all frames at once.
@@ -137,7 +141,8 @@ def _add_box_noise(memory: Memory, std: float, key: Array) -> Memory:
 
 def _match_each_layer(logits: Array, boxes: Array, labels: Labels, config: LossConfig) -> Int[Array, "layers Q"]:
     """Matches each decoder layer's proposals to the objects, independently of the other layers."""
-    return jax.vmap(functools.partial(targets.match_proposals, labels=labels, config=config))(logits, boxes)
+    matches = jax.vmap(functools.partial(targets.match_proposals, labels=labels, config=config))(logits, boxes)
+    return checkpoint_name(matches, _MATCHES)
 
 
 def _assign_targets(decoded: DecodedFrame, object_ids: Array, labels: Labels, config: LossConfig) -> _Assignment:
