@@ -47,7 +47,7 @@ def check(canvas: Canvas) -> Iterator[Row]:
         inputs = reference.edge_case_inputs(batch=1, queries=19, heads=2, depth=32, points=1)
 
     for implementation, precision in itertools.product(implementations, _PRECISIONS):
-        error = np.max(reference.errors(implementation, precision, inputs))
+        error = reference.error(implementation, precision, inputs)
         tolerance = reference.TOLERANCES[precision]
         measured = f"output and three gradients, tolerance {tolerance:.0e}"
         yield Row(f"Error of {implementation}, {precision}", measured, f"{error:.1e}")

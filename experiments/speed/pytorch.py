@@ -10,6 +10,7 @@ from transformers.models.deformable_detr.modeling_deformable_detr import MultiSc
 
 from experiments.speed import workloads
 from memot_jax.models.resnet import normalize_image
+from memot_jax.ops.deformable.trial import encoder_inputs, encoder_shapes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -18,16 +19,16 @@ _IM2COL_STEP = 64  # a required argument that only the custom CUDA kernel reads
 
 def attention(canvas: workloads.Canvas, backward: bool) -> Callable[[], list[Any]]:
     """Returns a call that does what `workloads.attention` does, on the same inputs."""
-    arrays = workloads.attention_inputs(canvas)
+    shapes = encoder_shapes(canvas)
+    arrays = encoder_inputs(shapes)
     value = torch.tensor(arrays.value, device=DEVICE, requires_grad=backward)
     locations = torch.tensor(arrays.locations, device=DEVICE, requires_grad=backward)
     weights = torch.tensor(arrays.weights, device=DEVICE, requires_grad=backward)
     output_gradient = torch.tensor(arrays.output_gradient, device=DEVICE)
-    shapes = list(workloads.level_shapes(canvas))
     attend = MultiScaleDeformableAttention()
 
     def run() -> list[Any]:
-        output = attend(value, None, shapes, None, locations, weights, _IM2COL_STEP)
+        output = attend(value, None, list(shapes), None, locations, weights, _IM2COL_STEP)
         gradients = torch.autograd.grad(output, (value, locations, weights), output_gradient) if backward else ()
         _synchronize()
         return [output.detach(), *gradients]

@@ -1,8 +1,6 @@
 """A reference for deformable attention, from JAX's own interpolation and autodiff in float64, and edge-case inputs."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,24 +9,13 @@ from jax.scipy.ndimage import map_coordinates
 
 from memot_jax.ops import deformable_attention
 from memot_jax.ops.deformable import Implementation
+from memot_jax.ops.deformable.bilinear import Shapes
+from memot_jax.ops.deformable.trial import AttentionInputs, largest_error, output_and_gradients
 from memot_jax.ops.products import Precision
 
 # The levels' (height, width). They are powers of two, so that a float32 location can be exactly a pixel's centre.
 SHAPES = ((4, 8), (2, 1))
 TOLERANCES = {"float32": 1e-5, "bfloat16": 1e-2}  # as fractions of an array's largest value
-
-
-class AttentionInputs(NamedTuple):
-    """The arguments of deformable attention, and a gradient to pass back through it."""
-
-    value: Any  # [batch, cells, heads, depth]
-    locations: Any  # [batch, queries, heads, levels, points, 2] as normalized (x, y)
-    weights: Any  # [batch, queries, heads, levels, points]
-    output_gradient: Any  # [batch, queries, heads * depth]
-
-    def at_precision(self, precision: Precision) -> "AttentionInputs":
-        """Casts the value and the gradient. Locations and weights are always float32."""
-        return self._replace(value=self.value.astype(precision), output_gradient=self.output_gradient.astype(precision))
 
 
 def edge_case_inputs(batch: int, queries: int, heads: int, depth: int, points: int) -> AttentionInputs:
@@ -52,42 +39,30 @@ def edge_case_inputs(batch: int, queries: int, heads: int, depth: int, points: i
     )
 
 
-def errors(implementation: Implementation, precision: Precision, inputs: AttentionInputs) -> list[float]:
-    """Returns the largest error in the output and in each of the three gradients, relative to its largest value."""
+def error(implementation: Implementation, precision: Precision, inputs: AttentionInputs) -> float:
+    """Returns the largest error in the output and the three gradients, each relative to its own largest value."""
     inputs = inputs.at_precision(precision)
-
-    def attend(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
-        return deformable_attention(value, SHAPES, locations, weights, implementation=implementation)
-
-    actual = jax.device_get(_output_and_gradients(attend, inputs))
+    attend = functools.partial(deformable_attention, implementation=implementation)
+    actual = jax.device_get(output_and_gradients(attend, SHAPES, inputs))
     with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
         inputs_float64 = AttentionInputs(*(array.astype(np.float64) for array in inputs))
-        expected = jax.device_get(_output_and_gradients(_reference_attention, inputs_float64))
-    return [
-        float(np.abs(array.astype(np.float64) - reference).max() / np.abs(reference).max())
-        for array, reference in zip(actual, expected, strict=True)
-    ]
+        expected = jax.device_get(output_and_gradients(_reference_attention, SHAPES, inputs_float64))
+    return largest_error(actual, expected)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _output_and_gradients(attend: Callable[..., jax.Array], inputs: AttentionInputs) -> list[jax.Array]:
-    output, backward = jax.vjp(attend, inputs.value, inputs.locations, inputs.weights)
-    return [output, *backward(inputs.output_gradient)]
-
-
-def _reference_attention(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
-    over_depth = jax.vmap(_attend_one_channel, in_axes=(1, None, None), out_axes=1)
+def _reference_attention(value: jax.Array, shapes: Shapes, locations: jax.Array, weights: jax.Array) -> jax.Array:
+    over_depth = jax.vmap(functools.partial(_attend_one_channel, shapes), in_axes=(1, None, None), out_axes=1)
     over_heads = jax.vmap(over_depth, in_axes=1, out_axes=1)
     output = jax.vmap(over_heads)(value, locations, weights)
     batch, queries, _, _ = output.shape
     return output.reshape(batch, queries, -1)
 
 
-def _attend_one_channel(cells: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
+def _attend_one_channel(shapes: Shapes, cells: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
     """Returns [queries] from cells [cells], locations [queries, levels, points, 2] and their weights."""
     samples = []
     start = 0
-    for level, (height, width) in enumerate(SHAPES):
+    for level, (height, width) in enumerate(shapes):
         feature_map = cells[start : start + height * width].reshape(height, width)
         start += height * width
         x = locations[:, level, :, 0] * width - 0.5

@@ -1,6 +1,6 @@
 """The work that is timed, at the paper's size and on random inputs. It needs only JAX, Flax and Optax."""
 
-import math
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from experiments.speed.reference import AttentionInputs
 from memot_jax.models.deformable_detr import DetectorConfig
 from memot_jax.models.memot import MeMOT, MeMOTConfig
 from memot_jax.models.memot.network import Network
 from memot_jax.models.protocol import Params
 from memot_jax.ops import deformable_attention
 from memot_jax.ops.deformable import Implementation
+from memot_jax.ops.deformable.trial import encoder_inputs, encoder_shapes, output_and_gradients
 from memot_jax.ops.products import Precision, at_precision
 from memot_jax.training.config import TrainConfig
 from memot_jax.training.schedule import Schedule
@@ -26,55 +26,21 @@ CANVAS = MeMOTConfig().image_size
 CLIP_FRAMES = 2  # in the clip of a timed train step
 _OBJECTS_PER_FRAME = 50
 
-# Deformable DETR's encoder.
-_STRIDES = (8, 16, 32, 64)
-_HEADS = 8
-_HEAD_DEPTH = 32
-_POINTS = 4
-_OFFSET_STD = 3  # in cells
-
-
-def level_shapes(canvas: Canvas) -> tuple[tuple[int, int], ...]:
-    """Returns the (height, width) of each of the encoder's feature maps."""
-    height, width = canvas
-    return tuple((math.ceil(height / stride), math.ceil(width / stride)) for stride in _STRIDES)
-
-
-def attention_inputs(canvas: Canvas) -> AttentionInputs:
-    """Returns float32 inputs like an encoder layer's, where each cell is a query that samples a few cells away."""
-    rng = np.random.default_rng(0)
-    shapes = level_shapes(canvas)
-    centres = np.concatenate([_cell_centres(height, width) for height, width in shapes])
-    cells = len(centres)
-    sample_shape = (1, cells, _HEADS, len(shapes), _POINTS)
-    level_sizes = np.array(shapes)[:, None, ::-1]  # [levels, 1, 2] as (width, height)
-    offsets = rng.normal(0, _OFFSET_STD, (*sample_shape, 2)) / level_sizes
-    return AttentionInputs(
-        locations=(centres[:, None, None, None] + offsets).astype(np.float32),
-        value=rng.normal(size=(1, cells, _HEADS, _HEAD_DEPTH)).astype(np.float32),
-        output_gradient=rng.normal(size=(1, cells, _HEADS * _HEAD_DEPTH)).astype(np.float32),
-        weights=(rng.random(sample_shape) / 8).astype(np.float32),  # A head's 16 weights sum to about 1.
-    )
-
 
 def attention(
     canvas: Canvas, backward: bool, implementation: Implementation = "xla", precision: Precision = "float32"
 ) -> Callable[[], list[jax.Array]]:
     """Returns a call that runs deformable attention. It gives the output and, if `backward`, the three gradients."""
-
-    def attend(value: jax.Array, locations: jax.Array, weights: jax.Array) -> jax.Array:
-        return deformable_attention(value, level_shapes(canvas), locations, weights, implementation=implementation)
-
-    @jax.jit
-    def run(inputs: AttentionInputs) -> list[jax.Array]:
-        output, backward_pass = jax.vjp(attend, inputs.value, inputs.locations, inputs.weights)
-        return [output, *backward_pass(inputs.output_gradient)] if backward else [output]
-
-    inputs = jax.device_put(attention_inputs(canvas)).at_precision(precision)
-    return lambda: jax.block_until_ready(run(inputs))
+    shapes = encoder_shapes(canvas)
+    inputs = jax.device_put(encoder_inputs(shapes).at_precision(precision))
+    attend = functools.partial(deformable_attention, implementation=implementation)
+    if backward:
+        return lambda: jax.block_until_ready(output_and_gradients(attend, shapes, inputs))
+    forward = jax.jit(attend, static_argnums=1)
+    return lambda: [forward(inputs.value, shapes, inputs.locations, inputs.weights).block_until_ready()]
 
 
-def memot(canvas: Canvas = CANVAS, attention: Any = "xla", layers: int = 4) -> MeMOT:
+def memot(canvas: Canvas = CANVAS, attention: Any = "auto", layers: int = 4) -> MeMOT:
     """Returns MeMOT with `layers` layers in each encoder and decoder. The defaults give the paper's model."""
     detector = DetectorConfig(attention=attention, encoder_layers=layers, decoder_layers=layers)
     return MeMOT(
@@ -162,12 +128,6 @@ def train_step(model: MeMOT, params: Params, precision: Precision = "float32") -
         return float(scalars["loss"])
 
     return run
-
-
-def _cell_centres(height: int, width: int) -> np.ndarray:
-    """Returns the normalized (x, y) of each cell of a feature map, as [height * width, 2]."""
-    y, x = np.indices((height, width)).reshape(2, -1)
-    return np.stack([(x + 0.5) / width, (y + 0.5) / height], axis=1)
 
 
 def _random_clip(canvas: Canvas, frames: int) -> dict[str, np.ndarray]:

@@ -25,7 +25,7 @@ class Pyramid:
     valid: Bool[Array, " S"]  # False where the canvas is padding
     valid_ratios: Float[Array, "L 2"]  # the fraction of each map's (width, height) that the image covers
     shapes: tuple[tuple[int, int], ...] = struct.field(pytree_node=False)  # each map's (height, width)
-    implementation: Implementation = struct.field(pytree_node=False, default="xla")  # of the attention that reads it
+    implementation: Implementation = struct.field(pytree_node=False, default="auto")  # of the attention that reads it
 
 
 class DeformableAttention(nn.Module):

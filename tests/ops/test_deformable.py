@@ -80,7 +80,7 @@ def test_a_sample_of_a_2x2_map_matches_the_value_on_paper(x, y, expected):
 def test_edge_case_samples_match_float64_in_value_and_all_three_gradients(implementation, precision):
     # There are enough samples for the CPU to scatter their gradients in several chunks.
     inputs = reference.edge_case_inputs(batch=2, queries=203, heads=3, depth=40, points=2)
-    assert np.max(reference.errors(implementation, precision, inputs)) < reference.TOLERANCES[precision]
+    assert reference.error(implementation, precision, inputs) < reference.TOLERANCES[precision]
 
 
 def test_the_pallas_setting_falls_back_to_xla_on_a_cpu_and_lowers_to_the_kernel_for_cuda():

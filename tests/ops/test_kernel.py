@@ -25,8 +25,8 @@ pytestmark = pytest.mark.kernel
     ],
 )
 def test_the_kernel_matches_float64_in_value_and_all_three_gradients(sizes, precision):
-    errors = reference.errors("interpreter", precision, reference.edge_case_inputs(*sizes))
-    assert np.max(errors) < reference.TOLERANCES[precision]
+    error = reference.error("interpreter", precision, reference.edge_case_inputs(*sizes))
+    assert error < reference.TOLERANCES[precision]
 
 
 def attend_to_one_image(attend, inputs):

@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 
-from memot_jax.ops.deformable import fused, packed
+from memot_jax.ops.deformable import choice, fused, packed
 from memot_jax.ops.deformable.bilinear import Shapes, corner_weights_and_indices
+from memot_jax.ops.deformable.deferred import DeferredBackend
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from jaxtyping import Array, Float
 
-Implementation = Literal["xla", "pallas", "packed", "interpreter"]
+Implementation = Literal["auto", "xla", "pallas", "packed", "interpreter"]
 
 
 def deformable_attention(
@@ -31,7 +32,7 @@ def deformable_attention(
     locations: Float[Array, "B Q H L P 2"],
     weights: Float[Array, "B Q H L P"],
     *,
-    implementation: Implementation = "xla",
+    implementation: Implementation = "auto",
 ) -> Float[Array, "B Q H*D"]:
     """Computes, for each query and head, a weighted sum of bilinear samples from L feature maps.
 
@@ -40,8 +41,9 @@ def deformable_attention(
         shapes: the static (height, width) of each map.
         locations: the (x, y) of each sample, with 0 and 1 at a map's outer edges. A map is zero beyond them.
         weights: the attention weight of each sample.
-        implementation: "xla", or "pallas" for the kernel on an NVIDIA GPU and XLA elsewhere. The other two are for
-            testing on any device: "packed" is the TPU backend, and "interpreter" is the kernel in Pallas's interpreter.
+        implementation: what runs on an NVIDIA GPU: "pallas" is the kernel, "xla" is XLA, and "auto" tries both at the
+            first use, and keeps the kernel if it agrees and is faster. Other devices use XLA. Two more are for testing
+            on any device: "packed" is the TPU backend, and "interpreter" is the kernel in Pallas's interpreter.
 
     Returns:
         The heads' outputs, concatenated, in the type of `value`.
@@ -105,12 +107,19 @@ def _backends_by_platform(implementation: Implementation) -> dict[str, Any]:
     xla_backends = {"default": fused, "tpu": packed.XLA_BACKEND}
     if implementation == "xla":
         return xla_backends
+    if implementation == "auto":
+        return xla_backends | {"cuda": DeferredBackend(_chosen_cuda_backend, portable=fused)}
 
     from memot_jax.ops.deformable import kernel  # Pallas is slow to import
 
     if implementation == "interpreter":
         return {"default": kernel.pallas_backend(interpret=True)}
     return xla_backends | {"cuda": kernel.pallas_backend(interpret=False)}
+
+
+def _chosen_cuda_backend(precision: str) -> Any:
+    backends = _backends_by_platform(choice.choose(deformable_attention, precision))
+    return backends.get("cuda", backends["default"])
 
 
 def _fold_vmap_into_batch(function: Callable[..., Any]) -> Callable[..., Any]:
