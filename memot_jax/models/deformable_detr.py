@@ -38,7 +38,7 @@ class DetectorConfig:
     decoder_layers: int = 4  # the depth of its decoder
     proposals: int = 300  # the number of object queries
     dropout: float = 0.0  # applied in training, and only to a frozen DETR's outputs
-    # What runs deformable attention on an NVIDIA GPU. "auto" takes the Pallas kernel if it agrees with XLA and is
+    # what runs deformable attention on an NVIDIA GPU. "auto" takes the Pallas kernel if it agrees with XLA and is
     # faster. Other devices always use XLA.
     attention: Literal["auto", "xla", "pallas"] = "auto"
 
