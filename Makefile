@@ -47,7 +47,7 @@ test-real: $(VENV)/installed-dev
 	$(BIN)/pytest -m 'real_data and not torch'
 
 test-parity: $(VENV)-parity/installed
-	$(VENV)-parity/bin/pytest -m torch tests/weights
+	$(VENV)-parity/bin/pytest -m torch tests/weights tests/detectors/test_onnx_parity.py
 
 test-kernel: $(VENV)/installed-dev $(VENV)-accelerator/installed
 	$(BIN)/pytest -m kernel tests/ops/test_kernel.py

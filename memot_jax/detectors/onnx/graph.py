@@ -74,7 +74,7 @@ class Graph:
             inputs[MASK_INPUT] = self._mask(canvas)
         if SIZES_INPUT in self.input_shapes:
             inputs[SIZES_INPUT] = np.full(2, TARGET_SIDE)
-        batch = {
+        batch: dict[str, np.ndarray] = {
             name: np.stack([array] * self._batch_size).astype(_DTYPES[self._input_types[name]], copy=False)
             for name, array in inputs.items()
         }

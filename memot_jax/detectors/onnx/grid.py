@@ -20,7 +20,7 @@ class Grid(NamedTuple):
     def is_followed_by(self, centres: np.ndarray) -> bool:
         """Returns whether [N, 2] points are in pixels and near their own cells, as decoded boxes' centres are."""
         distances = np.abs(centres - self.cells * self.strides) / self.size
-        return bool(np.median(distances) < 0.25)  # for points that ignore their cells, it is about 0.3 to 0.5
+        return bool(np.median(distances) < 0.25)  # for offsets within a cell, it is about 0.5
 
 
 def find_grid(size: Size, prediction_count: int, anchors_per_cell: int = 1) -> Grid | None:

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.detectors.onnx.classes import Classes, classes_of_labels, classes_of_scores
 from memot_jax.detectors.onnx.graph import Graph, Outputs
-from memot_jax.detectors.onnx.grid import Grid, find_grid
+from memot_jax.detectors.onnx.grid import find_grid
 from memot_jax.detectors.onnx.layout import Candidates, Layout, corners, in_unit_range, is_whole
 from memot_jax.detectors.onnx.preprocessing import UNIT_RANGE, Letterbox, Preprocessing, Size
 from memot_jax.detectors.onnx.settings import Settings, read_settings
 from memot_jax.detectors.onnx.yolox import yolox_layout
 
 _TASKS_WITH_EXTRA_COLUMNS = ("segment", "pose")  # mask coefficients or keypoints follow the scores
+_MAX_UNDECODED_VALUE = 16  # boxes that are normalized, or measured in cells, stay below this; boxes in pixels do not
 
 
 class _Export(NamedTuple):
@@ -33,17 +35,21 @@ def find_yolo_layout(graph: Graph) -> Layout:
     """Returns the graph's layout, or raises `InputError` if it is none of the YOLO family's."""
     export = _inspect(graph)
     row_count, column_count = export.blank_output.shape
-    if grid := find_grid(export.size, column_count):
-        return _yolov8_layout(export, grid)
+    row_grid = find_grid(export.size, row_count)
+    rows_end_in_scores = in_unit_range(export.blank_output[:, 4:])  # on a tiny canvas, both axes may fit a grid
+    if find_grid(export.size, column_count) and not (row_grid and rows_end_in_scores):
+        return _yolov8_layout(export)
     if not export.settings.task:
-        if grid := find_grid(export.size, row_count, anchors_per_cell=3):
-            return _yolov5_layout(export, grid)
-        if grid := find_grid(export.size, row_count):
-            return yolox_layout(graph, export.settings, grid, export.output_name)
+        if find_grid(export.size, row_count, anchors_per_cell=3):
+            return _yolov5_layout(export)
+        if row_grid:
+            return yolox_layout(graph, export.settings, row_grid, export.output_name)
         if export.output_name != "output0":  # other exporters have lists of boxes too, with other columns
             raise graph.refusal()
     boxes = export.blank_output[:, :4]
     is_normalized = boxes.any() and in_unit_range(boxes)  # after NMS, a blank image has only rows of zeros
+    if is_normalized and row_grid:
+        raise graph.refusal()
     return _rt_detr_layout(export) if is_normalized else _end_to_end_layout(export)
 
 
@@ -62,9 +68,9 @@ def _inspect(graph: Graph) -> _Export:
     return _Export(graph, settings, size, names[0], outputs[names[0]][0], mask_count)
 
 
-def _yolov8_layout(export: _Export, grid: Grid) -> Layout:
+def _yolov8_layout(export: _Export) -> Layout:
     """Returns the layout [4 + C, N], whose columns are (x, y, width, height) in pixels and then the class scores."""
-    classes = _dense_classes(export, grid, export.blank_output.T, first_class_column=4)
+    classes = _dense_classes(export, export.blank_output.T, first_class_column=4)
 
     def decode(outputs: Outputs) -> Candidates:
         rows = outputs[export.output_name][0].T
@@ -73,9 +79,9 @@ def _yolov8_layout(export: _Export, grid: Grid) -> Layout:
     return Layout("YOLOv8", _letterbox(export), decode, classes, needs_nms=True)
 
 
-def _yolov5_layout(export: _Export, grid: Grid) -> Layout:
+def _yolov5_layout(export: _Export) -> Layout:
     """Returns the layout [N, 5 + C], whose rows are (x, y, width, height) in pixels, objectness and class scores."""
-    classes = _dense_classes(export, grid, export.blank_output, first_class_column=5)
+    classes = _dense_classes(export, export.blank_output, first_class_column=5)
 
     def decode(outputs: Outputs) -> Candidates:
         rows = outputs[export.output_name][0]
@@ -110,7 +116,7 @@ def _rt_detr_layout(export: _Export) -> Layout:
     is_labelled = _is_labelled(export)
     if is_labelled:
         classes = classes_of_labels(graph, names, blank_rows[:, 5])
-    elif blank_rows.shape[1] > 4 and in_unit_range(blank_rows):
+    elif blank_rows.shape[1] - 4 == len(names or COCO_CLASSES) and in_unit_range(blank_rows):
         classes = classes_of_scores(graph, names, blank_rows.shape[1] - 4)
     else:
         raise graph.refusal()
@@ -124,7 +130,7 @@ def _rt_detr_layout(export: _Export) -> Layout:
     return Layout("Ultralytics' RT-DETR", preprocessing, decode, classes, has_normalized_boxes=True)
 
 
-def _dense_classes(export: _Export, grid: Grid, blank_rows: np.ndarray, first_class_column: int) -> Classes:
+def _dense_classes(export: _Export, blank_rows: np.ndarray, first_class_column: int) -> Classes:
     """Returns the classes of an output that has a row for each anchor, or refuses one whose values do not fit."""
     graph, settings = export.graph, export.settings
     class_count = blank_rows.shape[1] - first_class_column - export.mask_count
@@ -133,7 +139,7 @@ def _dense_classes(export: _Export, grid: Grid, blank_rows: np.ndarray, first_cl
     if class_count < 1:
         raise graph.refusal()
     scores = blank_rows[:, 4 : first_class_column + class_count]
-    if not grid.is_followed_by(blank_rows[:, :2]) or not in_unit_range(scores):
+    if 0 < blank_rows[:, :4].max() <= _MAX_UNDECODED_VALUE or not in_unit_range(scores):
         raise graph.refusal("it has a YOLO's shape, but its values are not boxes in pixels and scores from 0 to 1")
     return classes_of_scores(graph, settings.names, class_count)
 
