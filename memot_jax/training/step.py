@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from memot_jax.ops.products import at_precision
 from memot_jax.training.optimizer import build_optimizer
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from jaxtyping import Array, Float
 
@@ -116,15 +117,8 @@ class Trainer:
             check_vma=False,
         )(state.params, batch, clip_keys)
 
-        gradient_norm = optax.tree.norm(grads)
         learning_rate = self._schedule.learning_rate(step)
-        updates, optimizer = self._optimizer.update(grads, state.optimizer, state.params, gradient_norm=gradient_norm)
-        params = optax.apply_updates(state.params, optax.tree.scale(learning_rate, updates))
-        updated_state = TrainState(params, optimizer)
-
-        # `optax.apply_if_finite` is not used: it checks only the gradient, and accepts NaN after too many in a row.
-        is_finite = _all_finite((losses.total, gradient_norm, updated_state))
-        state = jax.tree.map(lambda new, old: jnp.where(is_finite, new, old), updated_state, state)
+        state, gradient_norm, is_finite = self._apply_gradient(state, grads, learning_rate, losses.total)
         metrics = {
             "loss": losses.total.mean(),
             **{f"loss/{name}": term.mean() for name, term in losses.terms.items()},
@@ -134,6 +128,25 @@ class Trainer:
             "clip_losses": losses.total,
         }
         return state, metrics
+
+    def _apply_gradient(
+        self, state: TrainState, grads: Params, learning_rate: Array, losses: Array
+    ) -> tuple[TrainState, Array, Array]:
+        """Returns the next state, the gradient's norm, and whether all was finite. If not, the state is the old one."""
+        grad_vector, unflatten = _flatten(grads)
+        param_vector, _ = _flatten(state.params)
+        gradient_norm = jnp.linalg.norm(grad_vector)
+        updates, optimizer = self._optimizer.update(
+            unflatten(grad_vector), state.optimizer, unflatten(param_vector), gradient_norm=gradient_norm
+        )
+        update_vector, _ = _flatten(updates)
+        old = (param_vector, state.optimizer)
+        new = (param_vector + learning_rate * update_vector, optimizer)
+
+        # `optax.apply_if_finite` is not used: it checks only the gradient, and accepts NaN after too many in a row.
+        is_finite = _all_finite((losses, gradient_norm, new))
+        param_vector, optimizer = jax.lax.optimization_barrier(optax.tree.where(is_finite, new, old))
+        return TrainState(unflatten(param_vector), optimizer), gradient_norm, is_finite
 
     def _device_gradient(self, params: Params, clips: Mapping[str, Array], keys: Array) -> tuple[Params, _ClipLosses]:
         """Runs on each device. Returns the mean gradient over all devices, and the losses of this device's clips."""
@@ -161,6 +174,16 @@ class Trainer:
         else:
             total, terms = jax.vmap(clip_loss)(clips, keys)
         return total.mean(), _ClipLosses(total, terms)
+
+
+def _flatten(tree: Params) -> tuple[Array, Callable[[Array], Params]]:
+    """Returns all of a tree's arrays as one vector, and a function that splits such a vector again.
+
+    The barrier makes XLA store the vector. For a GPU, it would otherwise copy the whole concatenation into the update
+    of each parameter, so the time to compile would grow with the square of their number.
+    """
+    vector, unflatten = ravel_pytree(tree)
+    return jax.lax.optimization_barrier(vector), unflatten
 
 
 def _all_finite(tree: Any) -> Array:
