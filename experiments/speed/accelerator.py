@@ -11,10 +11,12 @@ import argparse
 import importlib.util
 import itertools
 import os
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any
 
@@ -22,14 +24,20 @@ import jax
 import numpy as np
 
 from experiments.speed import reference, workloads
-from experiments.speed.timing import Row, format_duration, print_header, speedup_row, time_interleaved
+from experiments.speed.timing import Row, format_duration, print_header, speedup_row, time_interleaved, time_once
 from experiments.speed.workloads import CLIP_FRAMES, Canvas
-from memot_jax.ops.deformable import Implementation
+from memot_jax.ops.deformable import Implementation, choice, deformable_attention
+from memot_jax.ops.deformable.trial import largest_error
 from memot_jax.ops.products import Precision
 
 _TIME_LIMIT = 470  # seconds, for all stages together
-_KERNEL_TOLERANCE = 1e-4  # against XLA, as a fraction of the largest value
-_MODEL_TOLERANCE = 1e-3  # against the CPU, as a relative L2 error
+# The relative L2 errors that are allowed against the CPU, for each of JAX's matmul precisions. By default, a float32
+# product keeps about three digits on a GPU. That can change some of the matches, and so the gradient.
+_MODEL_TOLERANCES = {
+    "highest": {"boxes": 1e-3, "scores": 1e-3, "loss": 1e-3, "gradient": 1e-3},
+    "default": {"boxes": 2e-2, "scores": 2e-2, "loss": 2e-2, "gradient": 2e-1},
+}
+_TRAIN_STEPS = 300
 _SMALL_CANVAS = (192, 256)
 _PRECISIONS: tuple[Precision, ...] = ("float32", "bfloat16")
 
@@ -54,10 +62,16 @@ def check(canvas: Canvas) -> Iterator[Row]:
         assert error < tolerance
 
     if _has_kernel():
-        xla_outputs = workloads.attention(canvas, backward=True, implementation="xla")()
-        kernel_outputs = workloads.attention(canvas, backward=True, implementation="pallas")()
-        for xla, kernel in zip(xla_outputs, kernel_outputs, strict=True):
-            np.testing.assert_allclose(xla, kernel, atol=_KERNEL_TOLERANCE * np.abs(kernel).max(), equal_nan=False)
+        for precision in _PRECISIONS:
+            xla_outputs = workloads.attention(canvas, True, "xla", precision)()
+            kernel_outputs = workloads.attention(canvas, True, "pallas", precision)()
+            error = largest_error(kernel_outputs, xla_outputs)
+            tolerance = choice.TOLERANCES[precision]
+            yield Row(f"The kernel against XLA, {precision}", f"full size, tolerance {tolerance:.0e}", f"{error:.1e}")
+            assert error < tolerance
+            yield Row(
+                f"The choice of auto, {precision}", "its own trial", choice.choose(deformable_attention, precision)
+            )
 
 
 def models(_: Canvas) -> Iterator[Row]:
@@ -66,18 +80,27 @@ def models(_: Canvas) -> Iterator[Row]:
         return
     params = workloads.random_params(workloads.memot(_SMALL_CANVAS, layers=1))
 
-    def outputs_on(device: Any, implementation: Implementation) -> dict[str, np.ndarray]:
-        with jax.default_device(device), jax.default_matmul_precision("highest"):
+    def outputs_on(device: Any, implementation: Implementation, precision: str) -> dict[str, np.ndarray]:
+        with jax.default_device(device), jax.default_matmul_precision(precision):
             return workloads.comparable_outputs(workloads.memot(_SMALL_CANVAS, implementation, layers=1), params)
 
-    expected = outputs_on(jax.devices("cpu")[0], "xla")
-    for implementation in _timed_implementations():
-        actual = outputs_on(jax.devices()[0], implementation)
-        errors = [np.linalg.norm(actual[name] - value) / np.linalg.norm(value) for name, value in expected.items()]
-        measured = f"{', '.join(expected)}; tolerance {_MODEL_TOLERANCE:.0e}"
-        result = ", ".join(f"{error:.0e}" for error in errors)
-        yield Row(f"MeMOT with {implementation}, against the CPU", measured, result)
-        assert all(error < _MODEL_TOLERANCE for error in errors)
+    cases: list[tuple[Implementation, str]] = [(name, "highest") for name in _timed_implementations()]
+    cases.append(("auto", "default"))
+    with ThreadPoolExecutor() as threads:  # Nearly all of the time goes into compiling.
+        on_cpu = threads.submit(outputs_on, jax.devices("cpu")[0], "xla", "highest")
+        on_accelerator = {case: threads.submit(outputs_on, jax.devices()[0], *case) for case in cases}
+
+    expected = on_cpu.result()
+    for (implementation, precision), outputs in on_accelerator.items():
+        actual = outputs.result()
+        tolerances = _MODEL_TOLERANCES[precision]
+        errors = {
+            name: np.linalg.norm(actual[name] - value) / np.linalg.norm(value) for name, value in expected.items()
+        }
+        measured = ", ".join(f"{name} within {tolerances[name]:.0e}" for name in errors)
+        result = ", ".join(f"{error:.0e}" for error in errors.values())
+        yield Row(f"MeMOT with {implementation} at {precision} precision, against the CPU", measured, result)
+        assert all(error < tolerances[name] for name, error in errors.items())
 
 
 def attention(canvas: Canvas) -> Iterator[Row]:
@@ -108,18 +131,26 @@ def tracking(canvas: Canvas) -> Iterator[Row]:
 
 
 def training(canvas: Canvas) -> Iterator[Row]:
-    """Times a train step, per frame of one device's clip."""
+    """Trains on one clip, checks that the loss falls, and times a step, per frame of one device's clip."""
+    model = workloads.memot(canvas)
+    step = workloads.train_step(model, workloads.random_params(model), "bfloat16")
+    losses: list[float] = []
+
+    def step_and_record() -> None:
+        losses.append(step())
+
+    yield Row("The first train step", "with its compilation", format_duration(time_once(step_and_record)))
+    num_steps = 1 if jax.default_backend() == "cpu" else _TRAIN_STEPS - 1
+    times = {"ours": statistics.median(time_once(step_and_record) for _ in range(num_steps)) / CLIP_FRAMES}
     work = "A train step, a frame, bfloat16"
-    for implementation in _timed_implementations():
-        model = workloads.memot(canvas, implementation)
-        # The step is not kept in a variable, so that its device memory is free before the next one needs it.
-        times = _time({implementation: workloads.train_step(model, workloads.random_params(model), "bfloat16")})
-        times[implementation] /= CLIP_FRAMES
-        yield Row(work, implementation, format_duration(times[implementation]))
-        if pytorch := _import_pytorch():
-            image = workloads.random_image(canvas)
-            times |= _time({"PyTorch": pytorch.train_step(pytorch.deformable_detr(), image, bfloat16=True)})
-            yield speedup_row(work, times, "PyTorch", implementation)
+    yield Row(work, f"median of {num_steps}", format_duration(times["ours"]))
+    yield Row("The loss on one clip", f"steps 1 and {len(losses)}", f"{losses[0]:.3g}, {losses[-1]:.3g}")
+    assert losses[-1] < losses[0]
+
+    if pytorch := _import_pytorch():
+        image = workloads.random_image(canvas)
+        times |= _time({"PyTorch": pytorch.train_step(pytorch.deformable_detr(), image, bfloat16=True)})
+        yield speedup_row(work, times, "PyTorch")
 
 
 STAGES: dict[str, Callable[[Canvas], Iterator[Row]]] = {

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.flatten_util import ravel_pytree
 
 from memot_jax.models.deformable_detr import DetectorConfig
 from memot_jax.models.memot import MeMOT, MeMOTConfig
@@ -97,16 +96,16 @@ def comparable_outputs(model: MeMOT, params: Params) -> dict[str, np.ndarray]:
         state, _ = model.step(params, model.initial_state(), inputs)
         decoded: Any = Network(model.config).apply({"params": params}, inputs, state)
         (loss, _), gradient = jax.value_and_grad(model.loss, has_aux=True)(params, clip, jax.random.key(0))
-        flat_gradient, _ = ravel_pytree(gradient)
         # The boxes and scores are sorted, because tracks may take the slots in any order.
         return {
             "boxes": decoded.predictions.boxes[-1].sort(axis=0),
             "scores": decoded.scores.sort(),
             "loss": loss,
-            "gradient": flat_gradient,
+            "gradient": gradient,
         }
 
-    return dict(jax.device_get(run(params, _random_clip(model.image_size, CLIP_FRAMES))))
+    outputs = jax.device_get(run(params, _random_clip(model.image_size, CLIP_FRAMES)))
+    return {name: np.concatenate(jax.tree.leaves(arrays), axis=None) for name, arrays in outputs.items()}
 
 
 def make_trainer(model: MeMOT, precision: Precision = "float32") -> Trainer:
