@@ -6,10 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental.mosaic.gpu import utils as mosaic_utils
 from jax.sharding import AxisType, PartitionSpec
 
 from experiments.speed import reference, workloads
 from memot_jax.ops import deformable_attention
+from memot_jax.ops.deformable.trial import output_and_gradients
 from memot_jax.ops.products import at_precision
 
 pytestmark = pytest.mark.kernel
@@ -67,6 +69,17 @@ def test_the_kernel_gives_xlas_gradients_when_transformed(transform):
 
     for actual, expected in zip(loss_and_gradients("interpreter"), loss_and_gradients("xla"), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-4, equal_nan=False)
+
+
+@pytest.mark.parametrize("card", ["A100", "H100"])
+def test_the_kernel_lowers_for_each_card_and_uses_hoppers_instructions_only_on_the_h100(monkeypatch, card):
+    monkeypatch.setattr(mosaic_utils, "_infer_arch", lambda: {"A100": (8, 0), "H100": (9, 0)}[card])
+    jax.clear_caches()
+    attend = functools.partial(deformable_attention, implementation="pallas")
+    traced = output_and_gradients.trace(attend, reference.SHAPES, reference.edge_case_inputs(1, 19, 2, 32, 2))
+    program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert "mosaic_gpu" in program
+    assert ("fence.mbarrier_init" in program) == (card == "H100")
 
 
 @pytest.mark.parametrize(("step", "precision"), [("train", "float32"), ("train", "bfloat16"), ("track", "bfloat16")])
