@@ -67,6 +67,7 @@ def get_config() -> ConfigDict:
     """Returns the shipped model's settings, which are sized for two CPU cores."""
     config = default_config("mmtt_plus")
     config.init.weights = "random"
+    config.model.appearance_dim = 64
 
     data = config.data
     data.root = "data"

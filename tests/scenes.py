@@ -1,8 +1,10 @@
 """Small made-up scenes of boxes, for tests of what a tracker does with them."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from memot_jax import Detections, Tracker
 
@@ -17,6 +19,7 @@ class Mover(NamedTuple):
     stop: float = np.inf
     score: float = 0.88
     class_id: int = 0
+    colours: tuple = ((200, 40, 40), (40, 40, 60))  # of its upper and lower half, where it is painted
 
 
 class Shot(NamedTuple):
@@ -43,6 +46,28 @@ def film(movers, seconds, fps=25, jitter=0.012, seed=0):
         scores = [mover.score + rng.normal(0, 0.015) for mover in shown]
         shots.append(Shot(Detections(boxes, scores, [mover.class_id for mover in shown]), np.array(indices, int)))
     return shots
+
+
+@functools.cache
+def landscape(width=1600, height=900):
+    """Returns a grey image with blotches of several sizes."""
+    rng = np.random.default_rng(0)
+    layers = [
+        rng.normal(size=(height // cell + 1, width // cell + 1)).repeat(cell, 0).repeat(cell, 1) for cell in (9, 31)
+    ]
+    grey = ndimage.uniform_filter(sum(layer[:height, :width] for layer in layers), 5)
+    return (128 + 20 * grey).clip(0, 255).astype(np.uint8)[..., None].repeat(3, axis=2)
+
+
+def paint(shot, movers, background=None):
+    """Returns the image of a shot, by default 1280 x 720."""
+    image = (landscape()[:720, :1280] if background is None else background).copy()
+    for box, index in zip(shot.detections.boxes, shot.movers, strict=True):
+        x1, y1, x2, y2 = box.clip(0).astype(int)
+        upper, lower = movers[index].colours
+        image[y1:y2, x1:x2] = upper
+        image[(y1 + y2) // 2 : y2, x1:x2] = lower
+    return image
 
 
 def track(shots, fps=25, **options):

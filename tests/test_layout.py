@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BASE = {"core", "io"}
-TRACKING = BASE | {"ops", "models", "weights", "detectors", "tracking"}
+TRACKING = BASE | {"ops", "models", "weights", "detectors", "appearance", "tracking"}
 PIPELINE = TRACKING | {"postprocess", "evaluation", "visualize", "pipeline"}
 MAY_IMPORT = {
     "core": set(),
@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "models": {"ops"},
     "weights": BASE | {"ops", "models"},
     "detectors": BASE | {"ops", "models", "weights"},
+    "appearance": {"core"},
     "tracking": TRACKING,
     "postprocess": BASE,
     "evaluation": BASE,

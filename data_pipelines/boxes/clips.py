@@ -9,6 +9,7 @@ from data_pipelines.batching import Example
 from data_pipelines.boxes import augmentation, motion, simulation
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.boxes.cutting import choose_frames, cut_clip, ignored_regions
+from data_pipelines.boxes.features import simulate_features
 from data_pipelines.boxes.matching import NO_OBJECT, drop_ignored, match_detections
 from data_pipelines.boxes.noise import log_uniform
 from data_pipelines.boxes.recordings import Recording
@@ -123,7 +124,7 @@ class BoxClips:
             if detections.features.shape[-1] == self._feature_size:
                 return detections.features
         elif rng.random() < self._config.appearance:
-            return simulation.simulate_features(truth, detections, self._feature_size, rng)
+            return simulate_features(truth, detections, self._feature_size, rng)
         return np.zeros((*detections.valid.shape, self._feature_size), np.float32)
 
 

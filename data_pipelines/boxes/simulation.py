@@ -1,4 +1,4 @@
-"""Simulated detectors and re-ID features.
+"""Simulated detectors.
 
 Each clip draws its own detector, from nearly perfect to poor, so that a model learns to adapt to the one that it is
 given. The ranges in the draws below span those detectors. Scores are drawn as logits, box errors as fractions of the
@@ -19,7 +19,6 @@ _MAX_BOX_ERROR = 0.22  # the largest scale of an edge's error, so that most boxe
 _MAX_PULL = 0.6  # the furthest that an occluder's edge can draw a box's edge towards it
 _FALSE_POSITIVES_PER_FRAME = 2  # at most
 _FAINT_FRACTIONS = (0, 0.1, 0.3)  # of the objects that a detector finds reliably, but never with a high score
-_USELESS_FEATURES_PROB = 0.3
 _UNEXPLAINED_MISSES_PROB = 0.5
 
 
@@ -31,7 +30,7 @@ class _Candidates(NamedTuple):
     valid: np.ndarray  # [T, K]
 
 
-class _Occlusion(NamedTuple):
+class Occlusion(NamedTuple):
     """How each object is hidden by the others."""
 
     fraction: np.ndarray  # [T, G], the hidden fraction of the object
@@ -43,7 +42,7 @@ def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetec
 
     It misses occluded objects, or gives them low scores and poor boxes. It also reports duplicates and false positives.
     """
-    occlusion = _occlusion(truth)
+    occlusion = find_occlusions(truth)
     logits = _draw_logits(truth, occlusion.fraction, rng)
     error_scale = _draw_error_scale(logits, occlusion.fraction, rng)
     boxes = _pull_towards_occluders(truth, occlusion, rng)
@@ -71,7 +70,7 @@ def simulate_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetec
 def simulate_clean_detector(truth: GroundTruth, rng: np.random.Generator) -> ClipDetections:
     """Returns the ground truth's boxes with little or no noise and steady scores, and a few false positives."""
     max_occlusion = rng.choice([1, 0.7])
-    detected = truth.present & (_occlusion(truth).fraction <= max_occlusion)
+    detected = truth.present & (find_occlusions(truth).fraction <= max_occlusion)
     detected &= rng.random(detected.shape) >= rng.choice([0, 0, 0.02, 0.12])
     scores = (1 - 0.6 * rng.random() ** 2) * _draw_faintness(truth, rng)
     if rng.random() < 0.3:
@@ -86,28 +85,7 @@ def simulate_clean_detector(truth: GroundTruth, rng: np.random.Generator) -> Cli
     return _merge(true_positives, _transient_false_positives(truth, rng))
 
 
-def simulate_features(
-    truth: GroundTruth, detections: ClipDetections, feature_size: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Returns [T, D, F] re-ID features, which tell the objects apart anywhere from perfectly to not at all.
-
-    Each object has an embedding that drifts slowly. A detection's feature mixes those of the objects in its box.
-    """
-    noise_scale = log_uniform(rng, 0.05, 3)
-    embeddings = rng.normal(size=(truth.object_count, feature_size))
-    drift = smooth_noise(rng, truth.times, log_uniform(rng, 0.3, 5), truth.object_count, feature_size)
-    embeddings = embeddings + noise_scale * drift
-
-    visibility = truth.present * (1.05 - _occlusion(truth).fraction)  # even a hidden object has a little weight
-    sharpness = rng.uniform(2, 8)
-    weights = pairwise_iou(detections.boxes, truth.boxes) ** sharpness * visibility[:, None]  # [T, D, G]
-    features = (weights @ embeddings) / (weights.sum(axis=-1, keepdims=True) + 1e-4)
-    features *= rng.random() > _USELESS_FEATURES_PROB
-    common_offset = max(rng.uniform(-1, 3), 0) * rng.normal(size=feature_size)  # makes all cosine similarities high
-    return (features + common_offset + noise_scale * rng.normal(size=features.shape)).astype(np.float32)
-
-
-def _occlusion(truth: GroundTruth) -> _Occlusion:
+def find_occlusions(truth: GroundTruth) -> Occlusion:
     """Works out the occlusions from the boxes, but takes the hidden fractions from the labels if they have any."""
     bottom = truth.boxes[..., 3]
     is_in_front = truth.present[:, None] & (bottom[:, None] > bottom[..., None])  # lower in the image is nearer
@@ -116,7 +94,7 @@ def _occlusion(truth: GroundTruth) -> _Occlusion:
     occluder = np.where(coverage.any(axis=-1)[..., None], occluder, truth.boxes)
     has_visibility_labels = (truth.visibility < 1).any()
     visibility = truth.visibility if has_visibility_labels else (1 - coverage).prod(axis=-1)
-    return _Occlusion(1 - visibility, occluder)
+    return Occlusion(1 - visibility, occluder)
 
 
 def _draw_logits(truth: GroundTruth, occluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -169,7 +147,7 @@ def _draw_error_scale(logits: np.ndarray, occluded: np.ndarray, rng: np.random.G
     return np.minimum(edge_scales * growth[..., None], _MAX_BOX_ERROR)
 
 
-def _pull_towards_occluders(truth: GroundTruth, occlusion: _Occlusion, rng: np.random.Generator) -> np.ndarray:
+def _pull_towards_occluders(truth: GroundTruth, occlusion: Occlusion, rng: np.random.Generator) -> np.ndarray:
     """Returns the [T, G, 4] boxes, each moved part of the way to the box that hides it."""
     strength = rng.uniform(0, 0.5)
     noise = 0.3 * smooth_noise(rng, truth.times, 0.3, truth.object_count)

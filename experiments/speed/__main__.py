@@ -15,7 +15,8 @@ from experiments.speed.timing import print_header, run_benchmark
 # Each benchmark is a function of that name, which takes the data's root and yields rows.
 _BENCHMARKS_BY_MODULE = {
     "networks": ("attention", "frame", "train", "detector"),
-    "tracking": ("update", "cameras", "video", "precision"),
+    "tracking": ("update", "cameras", "appearance", "precision"),
+    "video": ("video",),
     "commands": ("evaluate", "start"),
     "training": ("memory", "loader"),
 }

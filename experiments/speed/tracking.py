@@ -1,8 +1,8 @@
-"""Benchmarks of tracking, through `Tracker` and through the command. They use no frames that scores are reported on."""
+"""Benchmarks of tracking through `Tracker`. They use no frames that scores are reported on."""
 
 import dataclasses
+import functools
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -13,16 +13,13 @@ import supervision
 import trackers
 
 import memot_jax
-from experiments.speed.timing import Row, format_duration, speedup_row, time_interleaved, time_median, time_once
-from memot_jax import cli
+from experiments.speed.timing import Row, format_duration, speedup_row, time_interleaved, time_once
 from memot_jax.core.types import Tracks
-from memot_jax.detectors.detr import MAX_SIDES, DetrDetector, resized_size
 from memot_jax.evaluation import evaluate
 from memot_jax.io.benchmarks import rule_for
 from memot_jax.io.images import read_image
 from memot_jax.io.sequences import Sequence
 from memot_jax.io.tables import NO_CLASS, Table
-from memot_jax.io.video_writer import VideoWriter
 from memot_jax.ops.products import Precision
 
 type Update = Callable[[np.ndarray, np.ndarray], Any]  # tracks one frame's boxes and scores
@@ -46,7 +43,11 @@ _MIN_IDF1 = 90  # Below this, a tracker is not doing the work that is being time
 _UPDATE_ROUNDS = 5
 _CAMERAS = 16
 _CAMERA_STEPS = 200
-_VIDEO_FRAMES = 60
+_APPEARANCE_CLIPS = (
+    Clip("MOT17/train/MOT17-04-FRCNN", range(1, 300)),
+    Clip("MOT17/train/MOT17-11-FRCNN", range(1, 300)),
+)
+_APPEARANCE_BOXES = 20
 _FPS = 30
 _PRECISION_STRIDE = 3
 
@@ -93,29 +94,23 @@ def cameras(root: Path) -> Iterator[Row]:
     yield speedup_row(f"`Cameras.update`, {_CAMERAS} streams", per_step, baseline)
 
 
-def video(root: Path) -> Iterator[Row]:
-    """Times `memot track --video` on a 1080p clip, per frame, against the detector's network alone."""
-    files = Sequence.from_folder(root / _FEW_PEOPLE.folder).images()[:_VIDEO_FRAMES]
-    detector = DetrDetector()
-    first_image = read_image(files[0])
-    resized = np.asarray(first_image.resize(resized_size((first_image.height, first_image.width), MAX_SIDES)))
-    with tempfile.TemporaryDirectory() as folder:
-        clip_path = Path(folder, "clip.mp4")
-        with VideoWriter(clip_path, _FPS) as writer:
-            for file in files:
-                writer.write(np.asarray(read_image(file)))
-
-        def run_command() -> None:
-            assert cli.main(["track", str(clip_path), "--out", f"{folder}/out", "--video"]) == 0
-
-        run_command()  # to compile
-        # The network is timed before and after the command, in case the machine's speed drifts.
-        network_before = time_median(lambda: detector.propose(resized), count=10)
-        command = time_once(run_command) / len(files)
-        network_after = time_median(lambda: detector.propose(resized), count=10)
-    network = (network_before + network_after) / 2
-    measured = f"the network {format_duration(network)}, the command {format_duration(command)} a frame"
-    yield Row("`memot track --video`, the time spent in the network", measured, f"{network / command:.0%}")
+def appearance(root: Path) -> Iterator[Row]:
+    """Times `Tracker.update` on 20 people with and without their 1080p image, under a still and a moving camera."""
+    for clip in _APPEARANCE_CLIPS:
+        labels = _read_pedestrians(root, clip)
+        files = Sequence.from_folder(root / clip.folder).images()
+        with_image = memot_jax.Tracker()
+        boxes_alone = memot_jax.Tracker()
+        extra_seconds = []
+        counts = []
+        for frame in clip.frames:
+            boxes = labels.between(frame, frame).boxes[:_APPEARANCE_BOXES]
+            image = np.asarray(read_image(files[frame - 1]))
+            seconds = time_once(functools.partial(with_image.update, boxes, image=image))
+            extra_seconds.append(seconds - time_once(functools.partial(boxes_alone.update, boxes)))
+            counts.append(len(boxes))
+        measured = f"{Path(clip.folder).name}, {np.mean(counts):.0f} boxes"
+        yield Row("The time that an image adds to `update`", measured, format_duration(np.median(extra_seconds).item()))
 
 
 def precision(root: Path) -> Iterator[Row]:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from memot_jax.core.defaults import DEFAULT_DETECTOR, DEFAULT_FPS, DEFAULT_MODEL, DeviceName
+from memot_jax.core.errors import InputError
+from memot_jax.core.limits import check_detect_fps
 
 
 def path(text: str) -> Path:
@@ -18,6 +20,19 @@ def path(text: str) -> Path:
 def names(text: str) -> list[str] | None:
     """Parses a list that is separated by commas. An empty one gives None."""
     return [name.strip() for name in text.split(",") if name.strip()] or None
+
+
+def detect_fps(text: str) -> float | str:
+    """Parses the detector's rate, which is a number or a word."""
+    try:
+        rate: float | str = float(text)
+    except ValueError:
+        rate = text.lower()
+    try:
+        check_detect_fps(rate)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    return rate
 
 
 def add_fps(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +59,19 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|DIR",
         help="a shipped model, an export or a run (default: %(default)s)",
     )
-    add("--detector", metavar="DIR", help=f"a copy of {DEFAULT_DETECTOR}, for a machine that cannot download it")
+    add(
+        "--detector",
+        metavar="NAME|DIR|FILE.onnx",
+        help=f"an exported detector, or another copy of the built-in one (default: {DEFAULT_DETECTOR})",
+    )
+    add(
+        "--detect-fps",
+        type=detect_fps,
+        metavar="F",
+        help="how many times a second the detector runs, or all for every frame "
+        "(default: auto, which is about 7.5, and more while objects move fast)",
+    )
+    add("--no-appearance", action="store_true", help="track from boxes alone, even where there are frames or features")
     add(
         "--precision",
         choices=("float32", "bfloat16"),
@@ -59,8 +86,15 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
 
 def tracker_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Returns the parsed options that are passed to `Tracker` as they are."""
+    from memot_jax.detectors.base import open_detector
+
     if arguments.device == "cpu":
         import jax
 
         jax.config.update("jax_platforms", "cpu")  # or JAX would still open a GPU, which takes some of its memory
-    return {"detector": arguments.detector, "precision": arguments.precision, "device": arguments.device}
+    return {
+        "detector": open_detector(arguments.detector, arguments.device),
+        "appearance": not arguments.no_appearance,
+        "precision": arguments.precision,
+        "device": arguments.device,
+    }

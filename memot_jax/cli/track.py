@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
                     )
                     summary = f"the same frames as {previous.name}"
                 else:
-                    summary = results.write_results(source, tracker, files, arguments.interpolate)
+                    summary = results.write_results(source, tracker, files, arguments.interpolate, arguments.detect_fps)
         except UnavailableError:  # the other sources would need the detector too
             raise
         except InputError as error:

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     tracker_options = options.tracker_options(arguments)
     # The model keeps its own precision, because it is exported again.
     trained = load_for_tracking(arguments.model, None, arguments.device)
-    with segments.split(labelled, trained, arguments.classes, **tracker_options) as split:
+    with segments.split(labelled, trained, arguments.classes, arguments.detect_fps, **tracker_options) as split:
         result = search.tune(trained, split, arguments.trials)
     export.export(result.model, arguments.out)
     print(result)

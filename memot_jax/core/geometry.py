@@ -3,6 +3,7 @@
 import numpy as np
 
 _MIN_AREA = 1e-20  # keeps the ratios finite for a box of no area
+_MAX_NORMALIZED = 4  # smaller coordinates are taken as normalized ones, which may reach past the image's edge
 
 
 def pairwise_iou(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -42,6 +43,11 @@ def side_lengths(boxes: np.ndarray) -> np.ndarray:
 def has_area(boxes: np.ndarray) -> np.ndarray:
     """Returns whether each box has a positive width and height."""
     return (boxes[..., 2:] > boxes[..., :2]).all(axis=-1)
+
+
+def are_normalized(boxes: np.ndarray) -> bool:
+    """Returns whether the coordinates are too small to be pixels, and so are fractions of the image's size."""
+    return bool(np.abs(boxes).max(initial=0) < _MAX_NORMALIZED)
 
 
 def _pairwise_areas(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

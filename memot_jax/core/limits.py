@@ -1,6 +1,7 @@
 """The limits on input. Input past a limit is refused before any work is done on it."""
 
 import math
+import numbers
 
 from memot_jax.core.errors import InputError
 
@@ -14,6 +15,14 @@ def check_fps(fps: float) -> None:
     """Raises `InputError` unless `fps` is a positive, finite frame rate."""
     if not 0 < fps < math.inf:
         raise InputError(f"the frame rate must be above 0, not {fps}")
+
+
+def check_detect_fps(detect_fps: object) -> None:
+    """Raises `InputError` unless `detect_fps` is None, "auto", "all", or a rate whose gaps can be filled."""
+    lowest = 1 / MAX_GAP_SECONDS
+    is_a_rate = isinstance(detect_fps, numbers.Real) and float(detect_fps) >= lowest
+    if not is_a_rate and detect_fps not in (None, "auto", "all"):
+        raise InputError(f'the detector\'s rate is "auto", "all" or a number from {lowest:g} up, not {detect_fps!r}')
 
 
 def check_image_size(name: object, width: int, height: int) -> None:

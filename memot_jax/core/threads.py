@@ -2,42 +2,33 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 _QUEUE_LENGTH = 4  # frames; enough to hide a slow one, and few enough for 8K images to fit in memory
 
 
-def prefetch[Item, Result](
-    items: Iterable[Item], function: Callable[[Item], Result], threads: int, interrupt: Callable[[], None] | None = None
-) -> Iterator[tuple[Item, Result]]:
-    """Yields `(item, function(item))` for each item in order, and works a few items ahead of the caller.
+def read_ahead[Item](items: Iterable[Item], interrupt: Callable[[], None] | None = None) -> Generator[Item]:
+    """Yields the same items, which another thread reads a few ahead. An error is raised when its item's turn comes.
 
-    One thread reads `items`, and `threads` others call `function`. An error is raised when its item's turn comes.
     If reading can block for long, `interrupt` must end that wait. It is called when the caller stops.
     """
     iterator = iter(items)
-
-    def process(next_item: Future[Item | None]) -> tuple[Item, Result] | None:
-        item = next_item.result()
-        return None if item is None else (item, function(item))
-
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as workers:
-        pending: collections.deque[Future[tuple[Item, Result] | None]] = collections.deque()
+    with ThreadPoolExecutor(1) as reader:
+        pending: collections.deque[Future[Item | None]] = collections.deque()
         try:
             while True:
                 while len(pending) < _QUEUE_LENGTH:
-                    next_item = reader.submit(next, iterator, None)
-                    pending.append(workers.submit(process, next_item))
-                result = pending.popleft().result()
-                if result is None:
+                    pending.append(reader.submit(next, iterator, None))
+                item = pending.popleft().result()
+                if item is None:
                     return
-                yield result
+                yield item
         finally:
             if interrupt:
                 interrupt()
-            workers.shutdown(cancel_futures=True)
+            reader.shutdown(cancel_futures=True)
 
 
 @contextlib.contextmanager

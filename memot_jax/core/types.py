@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,21 @@ NO_ROW = -1  # in `Tracks.rows`, a track that has no detection in this frame
 _MAX_CLASS_ID = 2**31 - 1  # class ids are stored as int32
 
 
+class _LazyImage:
+    """A dataclass field that may be given a function in place of its image, which it calls when it is first read."""
+
+    def __set__(self, frame: Any, image: np.ndarray | Callable[[], np.ndarray] | None) -> None:
+        vars(frame)["image"] = image
+
+    def __get__(self, frame: Any, owner: Any = None) -> np.ndarray | None:
+        if frame is None:
+            raise AttributeError("image")  # tells the dataclass that the field has no default
+        image = vars(frame)["image"]
+        if callable(image):
+            image = vars(frame)["image"] = image()
+        return image
+
+
 @dataclasses.dataclass(frozen=True)
 class Frame:
     """One frame of a source.
@@ -23,16 +38,20 @@ class Frame:
     Attributes:
         number: the frame's number, from 1.
         time: seconds since the first frame.
-        image: uint8 [H, W, 3] in RGB order, or None where the source has only detections.
+        image: uint8 [H, W, 3] in RGB order, or None where the source has only detections. It is made when it is first
+            read, so a frame that nobody looks at costs less.
         size: the image's (width, height), where it is known.
         pixel_aspect: a pixel's width over its height, as shown. It is not 1 in anamorphic video, such as a DVD's.
     """
 
     number: int
     time: float
-    image: np.ndarray | None
+    image: _LazyImage = _LazyImage()
     size: tuple[int, int] | None = None
     pixel_aspect: float = 1.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"image": self.image}  # a decoder's frame cannot be pickled
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -90,6 +109,8 @@ class Tracks:
         rows: [K] the index of each track's detection in the input, or -1 where it has none.
         predicted: [K] whether each box is only predicted or interpolated, as its object was not found in this frame.
             By default, those are the tracks that have no row.
+        lost: [K] whether the detector looked for each object, and missed it. It differs from `predicted`, its default,
+            only in a frame that the detector skipped, where it is as in the frames that the box was worked out from.
     """
 
     ids: np.ndarray
@@ -98,10 +119,13 @@ class Tracks:
     classes: np.ndarray
     rows: np.ndarray
     predicted: np.ndarray = None  # type: ignore[assignment]
+    lost: np.ndarray = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.predicted is None:
             object.__setattr__(self, "predicted", self.rows == NO_ROW)
+        if self.lost is None:
+            object.__setattr__(self, "lost", self.predicted)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,9 +1,11 @@
 """What a detector is: any callable that takes an image and returns its detections."""
 
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
+from memot_jax.core.defaults import DeviceName
 from memot_jax.core.errors import InputError
 from memot_jax.core.limits import check_image_size
 from memot_jax.core.types import Detections, is_supervision_detections
@@ -18,6 +20,15 @@ class Detector(Protocol):
 
     def __call__(self, image: np.ndarray, /) -> Detections:
         """Returns the detections in a uint8 [H, W, 3] RGB image, with their boxes in its pixels."""
+
+
+def open_detector(detector: Detector | str | Path | None, device: DeviceName | None) -> Detector | str | Path | None:
+    """Returns the detector in an ONNX file, if `detector` names one. Anything else is returned as it is."""
+    if not (isinstance(detector, str | Path) and Path(detector).suffix.lower() == ".onnx"):
+        return detector
+    from memot_jax.detectors.onnx import OnnxDetector
+
+    return OnnxDetector(Path(detector).expanduser(), device)
 
 
 def run_detector(detector: Detector, image: np.ndarray) -> Detections:

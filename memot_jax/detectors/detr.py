@@ -16,7 +16,7 @@ from memot_jax.core.devices import Device, find_device
 from memot_jax.core.errors import InputError, UnavailableError, warn_input
 from memot_jax.core.types import Detections
 from memot_jax.detectors.calibration import calibrate
-from memot_jax.detectors.coco import COCO_CLASSES
+from memot_jax.detectors.coco import COCO_CLASSES, SUPERCATEGORIES
 from memot_jax.models.detr import Detr, Proposals
 from memot_jax.models.protocol import Params
 from memot_jax.ops.products import Precision, at_precision
@@ -26,6 +26,9 @@ from memot_jax.weights.hub import open_checkpoint
 MAX_SIDES = (800, 1333)  # the limits on a resized image's shorter and longer side, as in DETR's training
 _NO_OBJECT = -1  # the column of the logits that stands for "no object"
 _SATURATED_FRACTION = 0.95  # if this many of the queries hold an object, there are probably more objects than queries
+# DETR takes a car for a truck in one frame and for a bus in the next. So a box of an unwanted class is kept if a wanted
+# one has its supercategory, with this fraction of its score: enough to continue a track, and too little to confirm one.
+_RELATED_CLASS_WEIGHT = 0.19
 _LOADING = threading.Lock()  # makes threads that start together load the weights once
 
 
@@ -59,6 +62,8 @@ class DetrDetector:
         if unknown := [name for name in self._classes if name not in COCO_CLASSES]:
             raise InputError(f"the detector has no class {unknown[0]!r}; it knows {', '.join(COCO_CLASSES)}")
         self._class_ids = np.array([COCO_CLASSES.index(name) for name in self._classes])
+        groups = {SUPERCATEGORIES[name] for name in self._classes}
+        self._related = [name for name in COCO_CLASSES if SUPERCATEGORIES[name] in groups and name not in self._classes]
         self._weights_name = weights
         self._device = find_device(device)
         self._precision = precision or default_precision(self._device.platform)
@@ -70,21 +75,28 @@ class DetrDetector:
         assert raw.classes is not None
         assert raw.features is not None
         rows, scores = calibrate(raw.boxes * resize_factor(image.shape), raw.scores, raw.classes)
+        if self._related:  # in a crowd, the calibration would raise their scores
+            scores = np.where(raw.scores[rows] > _RELATED_CLASS_WEIGHT, scores, np.minimum(scores, raw.scores[rows]))
         features = raw.features[rows] if self._with_features else None
         return Detections(raw.boxes[rows], scores, raw.classes[rows], features)
 
     def raw_detections(self, image: np.ndarray) -> Detections:
-        """Returns a detection for every query, with the likeliest of the wanted classes and DETR's own score."""
+        """Returns a detection for every query, with the likeliest of the wanted classes.
+
+        Its score is DETR's probability of any wanted class, since DETR is often surer of an object than of its class.
+        """
         proposals = self.propose(image)
         columns = self._weights().class_columns
-        probabilities = _class_probabilities(proposals)[:, [columns[name] for name in self._classes]]
+        all_probabilities = _class_probabilities(proposals)
+        probabilities = all_probabilities[:, [columns[name] for name in self._classes]]
+        related_probabilities = all_probabilities[:, [columns[name] for name in self._related]].sum(axis=1)
         centres = proposals.boxes[:, :2]
         half_sizes = proposals.boxes[:, 2:] / 2
         normalized_boxes = np.concatenate([centres - half_sizes, centres + half_sizes], axis=1)
         height, width, _ = image.shape
         return Detections(
             boxes=normalized_boxes * np.array([width, height, width, height], np.float32),
-            scores=probabilities.max(axis=1),
+            scores=np.maximum(probabilities.sum(axis=1), _RELATED_CLASS_WEIGHT * related_probabilities),
             classes=self._class_ids[probabilities.argmax(axis=1)],
             features=proposals.embeddings,
         )

@@ -151,15 +151,18 @@ def _open_reader(origin: Path | Stream) -> VideoReader:
 def _sequence_source(sequence: Sequence, fps: float | None, detections: Path | None) -> Source:
     file = DetectionFile.read(detections, sequence.last_frame()) if detections else None
     images = tuple(sequence.images()) if list_images(sequence.image_folder) else ()
-    if not images and not file:
+    videos = [] if images else list_files(sequence.folder, _VIDEO_SUFFIXES)
+    video = _open_reader(videos[0]) if len(videos) == 1 else None
+    if not (images or video or file):
         raise InputError(f"{sequence.image_folder}: no frames; to track boxes alone, add --detections det/det.txt")
     return Source(
         name=sequence.name,
-        path=sequence.image_folder,
-        length=sequence.last_frame() or (file.last_frame if file else 0),
-        stated_fps=sequence.fps,
+        path=videos[0] if video else sequence.image_folder,
+        length=sequence.last_frame() or (video and video.length) or (file.last_frame if file else 0),
+        stated_fps=sequence.fps or (video.fps if video else None),
         given_fps=fps,
         images=images,
+        video=video,
         detections=file,
         class_names=sequence.class_names,
         has_one_size=True,

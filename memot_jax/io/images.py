@@ -103,6 +103,7 @@ class TiffStack:
 
     fps: float | None = None
     is_live = False
+    is_real_time = False
 
     def __init__(self, path: Path) -> None:
         self._path = path

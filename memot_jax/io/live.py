@@ -32,7 +32,7 @@ class LiveVideo:
         self._interrupted = threading.Event()
         self.fps = video.fps
         # A stream that is timed by the clock must be read as it comes, or the times would be the reader's.
-        self._is_real_time = stream.is_real_time or not (video.has_timestamps or video.fps)
+        self.is_real_time = stream.is_real_time or not (video.has_timestamps or video.fps)
         # A camera never means to stop. A web server that sends a video of no stated length ends it by hanging up.
         is_camera = stream.is_real_time or video.container.format.name == "mpjpeg"
         self._ends_by_hanging_up = not is_camera or bool(video.container.duration)
@@ -41,7 +41,7 @@ class LiveVideo:
         """Yields frames until the stream ends. With `may_skip`, a real-time stream drops the oldest waiting ones."""
         self._interrupted.clear()
         frames = self._frames_across_connections()
-        return keep_up(frames) if self._is_real_time and may_skip else frames
+        return keep_up(frames) if self.is_real_time and may_skip else frames
 
     def interrupt(self) -> None:
         """Stops any attempt to reconnect."""

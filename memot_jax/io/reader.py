@@ -23,6 +23,7 @@ class VideoReader(Protocol):
     fps: float | None  # None if the video does not state it
     length: int | None  # the number of frames, if the video states it
     is_live: bool  # whether it has no known end, and cannot be read again
+    is_real_time: bool  # whether it goes on without waiting for its reader
 
     def frames(self, may_skip: bool = True) -> Iterator[LazyFrame]:
         """Yields the frames. With `may_skip`, a real-time stream drops those that the caller is too slow for."""

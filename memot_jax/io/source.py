@@ -4,7 +4,7 @@ import dataclasses
 import filecmp
 import functools
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from memot_jax.core.defaults import DEFAULT_FPS
@@ -53,6 +53,11 @@ class Source:
         return self.video is not None and self.video.is_live
 
     @property
+    def is_real_time(self) -> bool:
+        """Whether its frames come at their own pace, without waiting for their reader."""
+        return self.video is not None and self.video.is_real_time
+
+    @property
     def files(self) -> list[Path]:
         """The video file or image folder, and the detections file, where there are such."""
         return [path for path in (self.path, self.detections and self.detections.path) if path]
@@ -71,10 +76,9 @@ class Source:
             with_images: whether the frames' images are wanted. Where there are no detections they are read anyway.
                 Without images, frames that come more than a minute after the last detection are left out.
         """
-        with_images = self.has_images and (with_images or not self.detections)
         if self.video:
-            yield from self._video_frames(self.video, lambda _: with_images)
-        elif with_images:
+            yield from self._video_frames(self.video)
+        elif self.images and (with_images or not self.detections):
             yield from self.frames_at(range(1, len(self.images) + 1))
         elif self.detections:
             for number in self.detections.frames_near_rows(self.length or 0, math.ceil(_IDLE_SECONDS * self.fps)):
@@ -84,13 +88,11 @@ class Source:
     def frames_at(self, numbers: Collection[int]) -> Iterator[Frame]:
         """Yields only the frames with these numbers, in order, with their images."""
         if self.video:
-            frames = self._video_frames(self.video, numbers.__contains__)
-            yield from (frame for frame in frames if frame.image is not None)
+            yield from (frame for frame in self._video_frames(self.video) if frame.number in numbers)
             return
         for number in sorted(number for number in numbers if number <= len(self.images)):
-            image = self._image_files.read(number)
-            height, width, _ = image.shape
-            yield Frame(number, (number - 1) / self.fps, image, (width, height))
+            read_image = functools.partial(self._image_files.read, number)
+            yield Frame(number, (number - 1) / self.fps, read_image, self._image_files.size(number))
 
     def describe_frames(self, count: int) -> str:
         """Returns "N frames" for a command's summary, and says so if their rate had to be assumed."""
@@ -115,7 +117,7 @@ class Source:
     def _image_files(self) -> ImageFiles:
         return ImageFiles(self.images)
 
-    def _video_frames(self, video: VideoReader, wants_image: Callable[[int], bool]) -> Iterator[Frame]:
+    def _video_frames(self, video: VideoReader) -> Iterator[Frame]:
         number = 0
         time = -1 / self.fps
         for frame in video.frames(may_skip=not self.detections):
@@ -128,7 +130,6 @@ class Source:
                 time += 1 / self.fps
             if frame.is_damaged and not self.detections:  # its image is another frame's, and would mislead a detector
                 continue
-            image = frame.to_rgb() if wants_image(number) else None
-            yield Frame(number, time, image, frame.size, frame.pixel_aspect)
+            yield Frame(number, time, frame.to_rgb, frame.size, frame.pixel_aspect)
         if self.detections:
             self.detections.check_fits(number)

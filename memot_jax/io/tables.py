@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from memot_jax.core.errors import InputError, warn_input
-from memot_jax.core.geometry import pairwise_iou
+from memot_jax.core.geometry import are_normalized, pairwise_iou
 from memot_jax.core.limits import MAX_BOXES, MAX_FRAME
 from memot_jax.core.types import Tracks
 from memot_jax.io.columns import Columns, read_columns
@@ -17,7 +17,6 @@ from memot_jax.io.columns import Columns, read_columns
 NO_CLASS = -1
 IGNORED_REGION = -2  # in labels, the class of a row that is not an object, but a region that nobody labelled
 
-_MAX_NORMALIZED = 4  # smaller coordinates are taken as normalized ones, which may reach past the image's edge
 _NORMALIZED_DECIMALS = 6
 _PIXEL_DECIMALS = 2
 _SIZE_DIGITS = 3  # a result's typical width or height has at least this many significant digits
@@ -71,7 +70,7 @@ class Table:
             boxes=tracks.boxes.astype(float),
             scores=tracks.scores,
             classes=tracks.classes if class_ids is None else class_ids[tracks.classes],
-            visibility=np.where(tracks.predicted, 0.0, 1.0),
+            visibility=np.where(tracks.lost, 0.0, 1.0),
         )
 
     def merged_with(self, other: Self) -> Self:
@@ -87,7 +86,7 @@ class Table:
     @property
     def is_normalized(self) -> bool:
         """Whether the coordinates are too small to be pixels."""
-        return len(self) > 0 and _are_normalized(self.boxes)
+        return len(self) > 0 and are_normalized(self.boxes)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,7 +149,7 @@ def read_ignored_regions(path: Path, last_frame: int | None = None) -> Table:
 
 
 def format_results(frame: int, tracks: Tracks, class_ids: np.ndarray | None = None) -> str:
-    """Returns one frame's lines of a results file. The visibility is 0 for a predicted box, and otherwise -1.
+    """Returns one frame's lines of a results file. The visibility is 0 for a lost track, and otherwise -1.
 
     Args:
         frame: the frame's number.
@@ -159,7 +158,7 @@ def format_results(frame: int, tracks: Tracks, class_ids: np.ndarray | None = No
     """
     digits = _decimals(tracks.boxes)
     classes = tracks.classes if class_ids is None else class_ids[tracks.classes]
-    columns = tracks.ids, tracks.boxes, tracks.scores, classes, np.where(tracks.predicted, 0, -1)
+    columns = tracks.ids, tracks.boxes, tracks.scores, classes, np.where(tracks.lost, 0, -1)
     rows = zip(*(column.tolist() for column in columns), strict=True)
     lines = []
     for track_id, (x1, y1, x2, y2), score, class_id, visibility in rows:
@@ -170,13 +169,9 @@ def format_results(frame: int, tracks: Tracks, class_ids: np.ndarray | None = No
 
 def _decimals(boxes: np.ndarray) -> int:
     """Returns the number of decimals that resolves these boxes, be they in pixels, normalized, or in degrees."""
-    usual = _NORMALIZED_DECIMALS if _are_normalized(boxes) else _PIXEL_DECIMALS
+    usual = _NORMALIZED_DECIMALS if are_normalized(boxes) else _PIXEL_DECIMALS
     size = (boxes[:, 2:] - boxes[:, :2]).mean() if len(boxes) else 0
     return max(usual, _SIZE_DIGITS - 1 - math.floor(math.log10(size))) if size > 0 else usual
-
-
-def _are_normalized(boxes: np.ndarray) -> bool:
-    return bool(np.abs(boxes).max(initial=0) < _MAX_NORMALIZED)
 
 
 def _build_table(columns: Columns, frame_offset: int) -> Table:

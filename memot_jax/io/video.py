@@ -28,6 +28,7 @@ class RecordedVideo:
     """A `VideoReader` that skips damaged frames, and refuses a video that is cut short. It can be read many times."""
 
     is_live = False
+    is_real_time = False
 
     def __init__(self, origin: Path | Stream, video: OpenVideo) -> None:
         self._origin = origin

@@ -11,6 +11,8 @@ import numpy as np
 from flax import struct
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from jaxtyping import Array, Bool, Float, Int
 
 PyTree = Any
@@ -97,6 +99,16 @@ class Memory:
         slots[np.flatnonzero(~alive[:capacity])[: len(moved)]] = moved
         per_slot = {"states": self.states, "seen": self.seen, "track_state": self.track_state, "ids": self.ids}
         return dataclasses.replace(self, **jax.tree.map(lambda leaf: leaf[slots], per_slot))
+
+    def relabelled(self, new_ids: Mapping[int, int]) -> Memory:
+        """Returns the memory with each key's track under that key's value as its id. A track that had that id ends.
+
+        It takes and returns NumPy arrays, and cannot be traced.
+        """
+        keeps_its_id = ~np.isin(self.ids, list(new_ids.values()))
+        ids = np.array([new_ids.get(track_id, track_id) for track_id in self.ids.tolist()], np.int32)
+        changes: dict[str, Any] = {"ids": ids * keeps_its_id, "seen": self.seen & keeps_its_id[:, None]}
+        return dataclasses.replace(self, **changes)
 
     def push(self, states: PyTree, seen: Bool[Array, " N"], skip_unseen: bool = False) -> Memory:
         """Stores one frame, and drops the oldest. Free slots stay free.

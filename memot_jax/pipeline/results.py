@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from memot_jax.core.defaults import DetectFps
 from memot_jax.core.errors import InputError
 from memot_jax.core.files import atomic_write, locked, partial_path, protect_inputs
 from memot_jax.core.terminal import progress_bar
@@ -78,7 +79,9 @@ def copy_results(original: ResultFiles, copy: ResultFiles) -> None:
             shutil.copyfile(original_path, partial)
 
 
-def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpolate: float) -> str:
+def write_results(
+    source: Source, tracker: Tracker, files: ResultFiles, interpolate: float, detect_fps: DetectFps | None
+) -> str:
     """Tracks a source into its files, and returns a summary in words. A run that fails leaves earlier results intact.
 
     Args:
@@ -86,11 +89,13 @@ def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpol
         tracker: one that `tracker_for` made for this source.
         files: where the results go.
         interpolate: the longest gap to fill, in seconds.
+        detect_fps: as for `track_video`.
     """
     start = time.monotonic()
     summary = RunSummary(tracker)
     class_ids = result_class_ids(source, tracker)
     last_frame = 0
+    written_count = 0
 
     def tracks_so_far() -> str:
         return f"the tracks to frame {last_frame} are in {partial_path(files.text)}"
@@ -104,14 +109,15 @@ def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpol
 
             draw = stack.enter_context(drawing(files.video, source, source.detections))
         bar = stack.enter_context(progress_bar())
-        tracked = track_source(source, tracker, with_images=bool(draw), interpolate=interpolate, summary=summary)
+        tracked = track_source(source, tracker, bool(draw), interpolate, summary, detect_fps)
         stack.enter_context(contextlib.closing(tracked))
         try:
             for frame, tracks in bar.track(tracked, source.length, description=source.name):
                 text.write(format_results(frame.number, tracks, class_ids))
                 last_frame = frame.number
+                written_count += 1
                 if draw:
-                    draw(frame, tracks.ids, tracks.boxes, tracks.predicted)
+                    draw(frame, tracks.ids, tracks.boxes, tracks.lost)
         except KeyboardInterrupt as interrupt:
             if not (source.is_live and last_frame):  # Ctrl-C is how a live run ends
                 raise KeyboardInterrupt(tracks_so_far() if last_frame else "") from interrupt
@@ -122,12 +128,10 @@ def write_results(source: Source, tracker: Tracker, files: ResultFiles, interpol
             partial.unlink()
             raise
     frame_count = last_frame if source.video else source.length or 0
-    return _describe(source, summary, frame_count, time.monotonic() - start)
-
-
-def _describe(source: Source, summary: RunSummary, frame_count: int, seconds: float) -> str:
+    seconds = time.monotonic() - start
     frames = source.describe_frames(frame_count)
-    if source.is_live and summary.frame_count < frame_count:
-        frames += f" ({frame_count - summary.frame_count} skipped)"
-    tracks = f"{summary.track_count} tracks" if summary.track_count else f"no tracks ({summary.why_no_tracks()})"
-    return f"{frames}, {tracks}, {summary.frame_count / seconds:.1f} frames/s"
+    if source.is_live and written_count < frame_count:
+        frames += f" ({frame_count - written_count} skipped)"
+    if not source.detections and summary.frame_count < written_count:
+        frames += f", detected in {summary.frame_count}"
+    return f"{frames}, {summary.describe_tracks()}, {written_count / seconds:.1f} frames/s"

@@ -13,7 +13,7 @@ class RunSummary:
 
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
-        self.frame_count = 0  # of those that were tracked
+        self.frame_count = 0  # of those that had detections to track
         self.track_count = 0
         self._highest_id = 0
         self._box_count = 0
@@ -25,10 +25,16 @@ class RunSummary:
         self.frame_count += 1
         self.track_count += int(np.count_nonzero(tracks.ids > self._highest_id))
         self._highest_id = tracks.ids.max(initial=self._highest_id)
-        if not self.track_count and self._tracker.takes_boxes:  # the boxes matter only to `why_no_tracks`
+        if not self.track_count and self._tracker.takes_boxes:  # the boxes matter only to `_why_no_tracks`
             self._count_boxes(inputs.inputs)
 
-    def why_no_tracks(self) -> str:
+    def describe_tracks(self) -> str:
+        """Returns the number of tracks in words or, if there are none, the reason."""
+        if not self.track_count:
+            return f"no tracks ({self._why_no_tracks()})"
+        return "1 track" if self.track_count == 1 else f"{self.track_count} tracks"
+
+    def _why_no_tracks(self) -> str:
         """Returns the first thing that the input lacked."""
         config = self._tracker.model.model.config
         of_class = " of a wanted class" if self._tracker.class_ids else ""

@@ -7,26 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from memot_jax.core.defaults import DEFAULT_MODEL, DeviceName
+from memot_jax.core.defaults import DEFAULT_MODEL, DetectFps, DeviceName
 from memot_jax.core.errors import InputError, warn_input
-from memot_jax.core.threads import prefetch
+from memot_jax.core.limits import check_detect_fps
 from memot_jax.core.types import Frame, Tracks
-from memot_jax.detectors.base import Detector
+from memot_jax.detectors.base import Detector, open_detector
 from memot_jax.io.benchmarks import RULES, rule_for
 from memot_jax.io.classes import find_class, label_class_ids
 from memot_jax.io.discovery import find_source
 from memot_jax.io.source import Source
 from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
+from memot_jax.pipeline.inputs import FrameReader
+from memot_jax.pipeline.live import track_live
+from memot_jax.pipeline.schedule import make_schedule
 from memot_jax.pipeline.summary import RunSummary
 from memot_jax.postprocess.interpolation import check_gap, interpolate_gaps
+from memot_jax.postprocess.skipped_frames import Keyframe, fill_skipped_frames
 from memot_jax.tracking.clock import Clock
 from memot_jax.tracking.preprocessing import ModelInputs
 from memot_jax.tracking.tracker import Tracker, as_class_list, class_names_of
 from memot_jax.weights.loading import load_for_tracking
 from memot_jax.weights.trained import TrainedModel
-
-_DETECTOR_THREADS = 2  # the device works on one image while the host resizes the next
 
 
 def track_video(
@@ -37,6 +39,8 @@ def track_video(
     classes: Iterable[str | int] | None = None,
     detections: str | Path | None = None,
     detector: Detector | str | Path | None = None,
+    detect_fps: DetectFps | None = None,
+    appearance: bool = True,
     precision: Precision | None = None,
     device: DeviceName | None = None,
     interpolate: float = 0.0,
@@ -49,18 +53,24 @@ def track_video(
         fps: a frame rate that replaces the one that the source states.
         classes: as for `Tracker`.
         detections: a file of boxes to track, in place of a detector's.
-        detector: as for `Tracker`. A callable gets the frames in order, on a background thread.
+        detector: as for `Tracker`. A callable gets the frames that are due, in order, on a background thread.
+        detect_fps: how many times a second the detector runs. "all" is on every frame, and "auto" is about 7.5 times,
+            or more while objects move fast. Every frame gets tracks. The default is "auto", except for a detections
+            file and for MeMOT.
+        appearance: as for `Tracker`.
         precision: as for `Tracker`.
         device: as for `Tracker`.
         interpolate: fills a track's gaps of up to this many seconds. The frames then come that much later.
     """
     check_gap(interpolate)
+    check_detect_fps(detect_fps)
     video = find_source(source, fps, Path(detections).expanduser() if detections else None)
     trained = load_for_tracking(model, precision, device)
-    tracker = tracker_for(video, trained, classes, detector=detector, precision=precision, device=device)
+    options = {"appearance": appearance, "precision": precision, "device": device}
+    tracker = tracker_for(video, trained, classes, detector=open_detector(detector, device), **options)
     if video.fps_is_assumed and video.has_images:
         warn_input(f"{video.name} states no frame rate, so {video.fps:g} fps is assumed; set it with fps=")
-    return track_source(video, tracker, interpolate=interpolate)
+    return track_source(video, tracker, interpolate=interpolate, detect_fps=detect_fps)
 
 
 def tracker_for(source: Source, model: TrainedModel, classes: Iterable[str | int] | None, **options: Any) -> Tracker:
@@ -82,6 +92,7 @@ def track_source(
     with_images: bool = True,
     interpolate: float = 0.0,
     summary: RunSummary | None = None,
+    detect_fps: DetectFps | None = None,
 ) -> Generator[tuple[Frame, Tracks]]:
     """Runs a new tracker over a source, and yields each frame with its tracks.
 
@@ -91,59 +102,60 @@ def track_source(
         with_images: whether the yielded frames keep their images.
         interpolate: the longest gap to fill, in seconds.
         summary: if given, it counts the detections and the tracks.
+        detect_fps: as for `track_video`.
     """
-
     tracker.clock = Clock(is_in_seconds=True)
+    reader = FrameReader(source, tracker)
+    detect_fps = choose_detect_fps(detect_fps, source, tracker)
+    schedule = make_schedule(detect_fps, source.fps)
 
-    def track_online() -> Generator[tuple[Frame, Tracks]]:
-        for frame, inputs in frame_inputs(source, tracker, with_images):
-            tracks = tracker.update(image=inputs, timestamp=frame.time) if inputs else Tracks.empty()
-            if summary and inputs:
-                summary.add(inputs, tracks)
-            drop_image = frame.image is not None and not with_images
-            yield (dataclasses.replace(frame, image=None) if drop_image else frame), tracks
+    def update(frame: Frame, inputs: ModelInputs) -> Tracks:
+        tracks = tracker.update(image=inputs, timestamp=frame.time)
+        if summary:
+            summary.add(inputs, tracks)
+        return tracks
 
-    return interpolate_gaps(track_online(), interpolate) if interpolate else track_online()
+    def detect_and_update(frame: Frame) -> Tracks:
+        inputs = reader.in_first_pixels(frame, reader.inputs_of(frame))
+        schedule.observe(frame.time, inputs)
+        return update(frame, inputs)
+
+    def keyframes() -> Generator[Keyframe]:
+        skipped: list[Frame] = []
+        for frame, inputs in reader.scheduled_inputs(schedule, with_images):
+            if inputs:
+                yield Keyframe(frame, update(frame, inputs), skipped, tracker.were_tentative())
+                skipped = []
+            else:
+                skipped.append(frame)
+
+    def tracked_frames() -> Generator[tuple[Frame, Tracks]]:
+        if source.is_real_time and not source.detections:
+            return track_live(source, schedule, detect_and_update)
+        if detect_fps != "all":
+            return fill_skipped_frames(keyframes())
+        # The frames that a detections file itself skips are left empty.
+        all_inputs = reader.scheduled_inputs(schedule, with_images)
+        return ((frame, update(frame, inputs) if inputs else Tracks.empty()) for frame, inputs in all_inputs)
+
+    def online() -> Generator[tuple[Frame, Tracks]]:
+        for frame, tracks in tracked_frames():
+            yield (frame if with_images or not source.has_images else dataclasses.replace(frame, image=None)), tracks
+
+    return interpolate_gaps(online(), interpolate) if interpolate else online()
 
 
-def frame_inputs(
-    source: Source, tracker: Tracker, with_images: bool = True
-) -> Iterator[tuple[Frame, ModelInputs | None]]:
-    """Yields each frame with the model's inputs for it, which are None for a frame that a detections file skips."""
-    file = source.detections
-
-    def inputs_of(frame: Frame) -> ModelInputs | None:
-        if not file:
-            return tracker.see(np.asarray(frame.image))
-        return ModelInputs(file.at(frame.number).arrays()) if frame.number in file.detector_frames else None
-
-    frames = source.frames(with_images)
-    if not file:
-        threads = _DETECTOR_THREADS if tracker.preprocessor.is_thread_safe else 1
-        pairs = prefetch(frames, inputs_of, threads, source.interrupt)
-    elif with_images and source.has_images:
-        pairs = ((frame, inputs_of(frame)) for frame, _ in prefetch(frames, lambda _: None, 1, source.interrupt))
-    else:
-        pairs = ((frame, inputs_of(frame)) for frame in frames)
-
-    first_size = None
-    for frame, inputs in pairs:
-        first_size = first_size or frame.size
-        if inputs and tracker.takes_boxes and first_size and frame.size and frame.size != first_size:
-            warn_input(f"{source.name}: the resolution changes; each frame's boxes are in that frame's own pixels")
-            inputs = _rescaled(inputs, frame.size, first_size)
-        yield frame, inputs
+def choose_detect_fps(asked: DetectFps | None, source: Source, tracker: Tracker) -> DetectFps:
+    """Returns the detector's rate. By default, frames are skipped only where that saves a detector's time."""
+    if asked is None:
+        asked = "all" if source.detections else "auto"
+    # MeMOT has no detections to read the scene's speed from, and its memory counts in frames.
+    return "all" if asked == "auto" and not tracker.takes_boxes else asked
 
 
 def result_class_ids(source: Source, tracker: Tracker) -> np.ndarray | None:
     """Returns the id that each of the tracker's classes gets in a results file, or None if its own ids are kept."""
     return None if source.detections else label_class_ids(tracker.class_names, source.class_names)
-
-
-def _rescaled(inputs: ModelInputs, size: tuple[int, int], first_size: tuple[int, int]) -> ModelInputs:
-    """Returns detections in the first frame's pixels, so that tracks carry on when a video's resolution changes."""
-    scale = np.tile(np.divide(size, first_size, dtype=np.float32), 2)
-    return ModelInputs(inputs.inputs | {"boxes": inputs.inputs["boxes"] / scale}, scale)
 
 
 def _class_id_in_file(name: str | int, source: Source) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from memot_jax.appearance.cues import ImageCues, image_cues
 from memot_jax.core.defaults import DEFAULT_DETECTOR, DeviceName
 from memot_jax.core.errors import InputError
 from memot_jax.core.types import Detections
@@ -27,6 +28,7 @@ class ModelInputs(NamedTuple):
 
     inputs: dict[str, np.ndarray]
     scale: np.ndarray | None = None  # (w, h, w, h) of the image, if the model's boxes are in normalized coordinates
+    cues: ImageCues | None = None  # for a model of boxes that uses the image too
 
 
 class Preprocessor:
@@ -38,6 +40,7 @@ class Preprocessor:
         class_ids: the COCO classes for the built-in detector to find. None is all of them.
         precision: the built-in detector's.
         device: the built-in detector's.
+        uses_images: whether a model of boxes gets `ImageCues`.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Preprocessor:
         class_ids: Sequence[int] | None,
         precision: Precision | None,
         device: DeviceName | None,
+        uses_images: bool,
     ) -> None:
         if callable(detector) and model.input_type is not InputType.BOXES:
             raise InputError("this model finds objects by itself; a detector of your own needs a model of boxes")
@@ -55,6 +59,7 @@ class Preprocessor:
         self._class_ids = class_ids
         self._precision = precision
         self._device = device
+        self.uses_images = uses_images
 
     @property
     def is_thread_safe(self) -> bool:
@@ -67,7 +72,7 @@ class Preprocessor:
         model = self._model
         if model.input_type is InputType.BOXES:
             detections: Detections = run_detector(self._detector if callable(self._detector) else self._detr, pixels)
-            return ModelInputs(detections.arrays())
+            return self.from_detections(detections, pixels)
 
         height, width, _ = pixels.shape
         scale = np.array([width, height, width, height], np.float32)
@@ -75,6 +80,12 @@ class Preprocessor:
             return ModelInputs(self._detr.memot_inputs(pixels, model.classes, model.config.image_size), scale)
         canvas, size = fit(Image.fromarray(pixels), model.config.image_size)
         return ModelInputs({"image": canvas, "size": size}, scale)
+
+    def from_detections(self, detections: Detections, image: ArrayLike | None) -> ModelInputs:
+        """Returns the step's inputs for a model of boxes, given a frame's detections, and its image or None."""
+        if image is None or not self.uses_images:
+            return ModelInputs(detections.arrays())
+        return ModelInputs(detections.arrays(), cues=image_cues(check_image(image), detections.boxes))
 
     @functools.cached_property
     def _detr(self) -> "DetrDetector":

@@ -169,11 +169,21 @@ class Runner:
         capacity = self.step.capacity
         if slots <= capacity and feature_size <= self.step.feature_size:
             return
-        if slots > capacity:
-            capacity = _capacity_for(slots)
-        state = self.state
-        self.step = compiled_step(self.trained.model, capacity, max(feature_size, self.step.feature_size))
-        self.state = jax.tree.map(lambda old, empty: pad_to(old, empty.shape), state, self.step.empty_state)
+        self._resize(_capacity_for(slots) if slots > capacity else capacity, max(feature_size, self.step.feature_size))
+
+    def forget_features(self) -> None:
+        """Drops all that the memory holds of re-ID features, so that features of another kind can follow."""
+        if self.step.feature_size:
+            self._resize(self.step.capacity, feature_size=0)
+
+    def _resize(self, capacity: int, feature_size: int) -> None:
+        old_arrays: dict[Any, Any] = dict(jax.tree.leaves_with_path(self.state))
+        self.step = compiled_step(self.trained.model, capacity, feature_size)
+        self.state = jax.tree.map_with_path(
+            # Some arrays exist only once there are features.
+            lambda path, empty: pad_to(old_arrays[path], empty.shape) if path in old_arrays else empty,
+            self.step.empty_state,
+        )
 
     def precompile(self, batch_size: int) -> None:
         """Has the other sizes of the memory compiled in idle time, so that a live video never waits for one."""

@@ -15,12 +15,14 @@ import numpy as np
 
 from memot_jax.core.errors import InputError
 from memot_jax.core.files import atomic_write
+from memot_jax.tracking.appearance import AppearanceMemory
 from memot_jax.tracking.runtime import CAPACITIES, Runner
 from memot_jax.weights.loading import load
 from memot_jax.weights.trained import TrainedModel, digest
 
 FORMAT_VERSION = 2
 _HEADER = "facts"  # the same in every format, so that an older release can tell that a file is too new for it
+_APPEARANCE_PREFIX = "appearance."  # of the arrays of the `AppearanceMemory`
 
 # The fields that each format renamed, from their names in the format before it.
 _RENAMED_FIELDS = {
@@ -39,12 +41,17 @@ _RENAMED_FIELDS = {
 # The fingerprints of weights that earlier releases shipped, and the shipped model that carries on from their state.
 # MMTT+'s state holds only boxes and their statistics, so it means the same to any weights.
 _REPLACED_WEIGHTS = {"dfb6c7d35ce3be3b2f7a588a176574c8837465a400fc13517c4643c1636b5e43": "mmtt-plus"}
-# The format that added each array. Read from an earlier one, the array is as in an empty memory.
-_ADDED_ARRAYS = {"scene.score_scale.counts": 2}
+# The format that added the arrays below each path. Read from an earlier one, they are as in an empty memory.
+_ADDED_ARRAYS = {
+    "scene.score_scale.counts": 2,
+    "scene.appearance.": 2,
+    "track_state.past_appearance.": 2,
+    "track_state.was_missed": 2,
+}
 
 
-def write(path: Path, runner: Runner, extras: dict[str, Any]) -> None:
-    """Saves a runner's memory, whole or not at all. `extras` is any JSON data to keep with it."""
+def write(path: Path, runner: Runner, appearance: AppearanceMemory, extras: dict[str, Any]) -> None:
+    """Saves a tracker's two memories, whole or not at all. `extras` is any JSON data to keep with them."""
     header = {
         "format_version": FORMAT_VERSION,
         "weights": _fingerprint(runner.trained),
@@ -53,13 +60,14 @@ def write(path: Path, runner: Runner, extras: dict[str, Any]) -> None:
         "extras": extras,
     }
     arrays = {_array_name(key_path): leaf for key_path, leaf in jax.tree.leaves_with_path(runner.state)}
+    arrays |= {_APPEARANCE_PREFIX + name: array for name, array in appearance.arrays().items()}
     arrays[_HEADER] = json.dumps(header)
     with atomic_write(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
-    """Returns the runner and the `extras` that `write` saved, in this format or an earlier one.
+def read(path: Path, trained: TrainedModel) -> tuple[Runner, AppearanceMemory, dict[str, Any]]:
+    """Returns what `write` saved, in this format or an earlier one.
 
     Raises:
         InputError: if the file is damaged, is in a newer format, or was saved with other weights than `trained`'s.
@@ -69,16 +77,22 @@ def read(path: Path, trained: TrainedModel) -> tuple[Runner, dict[str, Any]]:
             header = json.loads(archive[_HEADER].item())
             _check_header(header, trained)
             saved_names = {_current_name(name, header["format_version"]): name for name in archive}
+            added_later = tuple(start for start, added in _ADDED_ARRAYS.items() if added > header["format_version"])
 
             def read_leaf(key_path: Any, empty: np.ndarray) -> np.ndarray:
                 name = _array_name(key_path)
-                if _ADDED_ARRAYS.get(name, 1) > header["format_version"]:
+                if name.startswith(added_later):
                     return empty
                 return np.asarray(archive[saved_names[name]], empty.dtype).reshape(empty.shape)
 
             runner = Runner(trained, header["feature_size"], header["capacity"])
             runner.state = jax.tree.map_with_path(read_leaf, runner.step.empty_state)
-            return runner, header["extras"]
+            appearance_arrays = {
+                name.removeprefix(_APPEARANCE_PREFIX): archive[name]
+                for name in archive
+                if name.startswith(_APPEARANCE_PREFIX)
+            }
+            return runner, AppearanceMemory.from_arrays(appearance_arrays), header["extras"]
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a state that this tracker can restore ({error})") from error
 

@@ -77,6 +77,7 @@ class Thresholds:
             seconds = float(self.lost_track_buffer / _BUFFER_FPS + 1.5 / fps)
             settings["min_lost_seconds"] = seconds
             settings["max_lost_seconds"] = seconds
+            settings["reid_seconds"] = seconds
         return settings
 
 

@@ -4,6 +4,7 @@ An `update` has three parts:
 
 1. `Tracker._check_update` validates the arguments, and runs the detector if it was given an image.
 2. `runtime.step_runners` calls the model's compiled `step`, which matches the detections to the tracks in memory.
+   `AppearanceMemory` follows the camera before it, and recognizes objects that were long hidden after it.
 3. `Tracker._report` picks the visible tracks out of the memory's slots.
 """
 
@@ -12,25 +13,30 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from memot_jax.appearance import histograms
+from memot_jax.appearance.cues import ImageCues
+from memot_jax.core.arrays import pad_to
 from memot_jax.core.defaults import DEFAULT_FPS, DEFAULT_MODEL, DeviceName
 from memot_jax.core.devices import enable_compilation_cache
 from memot_jax.core.errors import InputError, warn_input
 from memot_jax.core.limits import check_fps
 from memot_jax.core.types import NO_ROW, Detections, Tracks, is_supervision_detections
-from memot_jax.detectors.base import Detector
+from memot_jax.detectors.base import Detector, open_detector
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.io.classes import find_class
 from memot_jax.models.memory import Memory
 from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
 from memot_jax.tracking import snapshots
+from memot_jax.tracking.appearance import AppearanceMemory, learnt_appearance
 from memot_jax.tracking.clock import Clock
 from memot_jax.tracking.coordinates import Coordinates
 from memot_jax.tracking.preprocessing import ModelInputs, Preprocessor
-from memot_jax.tracking.runtime import Runner, StepResult, step_runners
+from memot_jax.tracking.runtime import Inputs, Runner, StepResult, step_runners
 from memot_jax.tracking.thresholds import Thresholds, check_unused_arguments
 from memot_jax.weights.loading import load_for_tracking
 from memot_jax.weights.trained import TrainedModel
@@ -46,9 +52,10 @@ class _Update(NamedTuple):
 
     inputs: dict[str, np.ndarray]  # for the model's step
     scale: np.ndarray | None  # from the model's boxes to pixels, if they are in normalized coordinates
+    cues: ImageCues | None
     clock: Clock  # at this frame
     coordinates: Coordinates | None  # that the boxes in `inputs` are in; None until there has been a box
-    feature_size: int  # 0 if the frame has no re-ID features
+    feature_size: int  # 0 if the caller gave no re-ID features
     supervision_detections: Any  # if the caller gave these, a copy is returned in place of `Tracks`
 
 
@@ -59,8 +66,9 @@ class Tracker:
         model: a shipped model's name, an export, a training run's folder, or what `memot_jax.load` returned.
         fps: frames per second, for frames that come without a timestamp.
         classes: the classes to track, by id or by a name in `class_names`. By default, all are tracked.
-        detector: what finds the boxes in `update(image=...)`. It is any callable from an image to `Detections`, or a
-            folder with a copy of the built-in detector's weights. By default those are downloaded.
+        detector: what finds the boxes in `update(image=...)`. It is any callable from an image to `Detections`, an
+            ONNX file, or a folder with a copy of the built-in detector's weights. By default those are downloaded.
+        appearance: whether to use images and re-ID features where they are given. False tracks from boxes alone.
         precision: "float32" or "bfloat16", for the network that takes images. The default is float32, except for the
             built-in detector on a CPU where bfloat16 is faster.
         device: "cpu", "gpu" or "tpu". By default a model of boxes runs on the CPU, and a network that takes images
@@ -85,6 +93,7 @@ class Tracker:
         fps: float = DEFAULT_FPS,
         classes: Iterable[str | int] | None = None,
         detector: Detector | str | Path | None = None,
+        appearance: bool = True,
         precision: Precision | None = None,
         device: DeviceName | None = None,
         frame_rate: float | None = None,
@@ -107,10 +116,13 @@ class Tracker:
         )
         enable_compilation_cache()
         self.model = thresholds.apply(load_for_tracking(model, precision, device), self.fps)
+        detector = open_detector(detector, device)
         self.class_names = class_names_of(self.model, detector)
         wanted = as_class_list(classes)
         self.class_ids = None if wanted is None else [self._class_id(name) for name in wanted]  # None tracks all
-        self.preprocessor = Preprocessor(self.model.model, detector, self.class_ids, precision, device)
+        self._takes_features = appearance
+        uses_images = appearance and learnt_appearance(self.model.model)
+        self.preprocessor = Preprocessor(self.model.model, detector, self.class_ids, precision, device, uses_images)
         # A class name is only right if the user's detector numbers its classes as `class_names` does.
         self._class_names_are_unconfirmed = any(isinstance(name, str) for name in wanted or ())
         self.reset()
@@ -136,22 +148,36 @@ class Tracker:
         tracks = self._tracks_in(result.alive & (result.outputs.ids > 0), update, result)
         return supervision.Detections(tracks.boxes, class_id=tracks.classes, tracker_id=tracks.ids.astype(int))
 
+    def were_tentative(self) -> Tracks:
+        """Returns the tracks that got their ids in the last frame, with their detections in the frame before it."""
+        if not (self._last_frame and self._frame_before and self.takes_boxes):
+            return Tracks.empty()
+        _, last = self._last_frame
+        update, before = self._frame_before
+        if len(before.alive) != len(last.alive):  # the memory was resized
+            last = jax.tree.map(lambda now, then: pad_to(now, then.shape), last, before)
+        was_tentative = before.alive & (before.outputs.ids == 0) & (before.outputs.rows != NO_ROW)
+        outputs = dataclasses.replace(before.outputs, ids=last.outputs.ids)
+        return self._tracks_in(was_tentative & last.outputs.visible, update, before._replace(outputs=outputs))
+
     def reset(self) -> None:
         """Forgets every track, for a new video. Ids count from 1 again."""
         self.clock = Clock()
         self._coordinates: Coordinates | None = None
         self._last_frame: tuple[_Update, StepResult] | None = None
-        self._feature_size = self.model.model.feature_size  # None until the first features fix it
+        self._frame_before: tuple[_Update, StepResult] | None = None
+        self._feature_size = self.model.model.feature_size  # None until the caller's first features fix it
         self._runner = Runner(self.model, self._feature_size or 0)
+        self._appearance = AppearanceMemory()
 
     def save(self, path: str | Path) -> None:
         """Writes the tracks' memory to a file, whole or not at all."""
         extras = {"time": self.clock.time, "feature_size": self._feature_size, "coordinates": self._coordinates}
-        snapshots.write(Path(path).expanduser(), self._runner, extras)
+        snapshots.write(Path(path).expanduser(), self._runner, self._appearance, extras)
 
     def restore(self, path: str | Path) -> None:
         """Continues from where a tracker with the same weights was saved. Options such as `fps` are not restored."""
-        self._runner, extras = snapshots.read(Path(path).expanduser(), self.model)
+        self._runner, self._appearance, extras = snapshots.read(Path(path).expanduser(), self.model)
         self.clock = Clock(extras["time"], is_in_seconds=extras["time"] is not None)
         self._feature_size = extras["feature_size"]
         coordinates = extras.get("coordinates", Coordinates())  # format 1 has none
@@ -202,10 +228,10 @@ class Tracker:
                 arguments are the frame and the timestamp, as in roboflow's trackers.
             scores: [K] confidences from 0 to 1. Logits, log-probabilities and percentages are converted.
             classes: [K] integer class ids.
-            features: [K, F] re-ID features.
+            features: [K, F] re-ID features. They take the place of the colour histograms that an image gives.
             timestamp: the frame's time in seconds, from any origin.
-            image: uint8 [H, W, 3] in RGB order, or what `see` made of it. If there are no boxes, the detector finds
-                them in it.
+            image: uint8 [H, W, 3] in RGB order, or what `see` made of it. It gives the objects' appearance and the
+                camera's motion. If there are no boxes, the detector finds them in it.
             frame: another name for `image`, as in roboflow's trackers.
 
         Returns:
@@ -247,17 +273,17 @@ class Tracker:
             timestamp = classes if timestamp is None else timestamp
         clock, elapsed = self.clock.advance(timestamp, self.fps)
         image = frame if image is None else image
-        scale = None
         if self.takes_boxes and boxes is not None:
-            inputs = _as_detections(boxes, scores, classes, features).arrays()
+            detections = _as_detections(boxes, scores, classes, features)
+            inputs, scale, cues = self.preprocessor.from_detections(detections, image)
         elif image is not None:
-            inputs, scale = image if isinstance(image, ModelInputs) else self.see(image)
+            inputs, scale, cues = image if isinstance(image, ModelInputs) else self.see(image)
         elif self.takes_boxes:
             raise InputError("update takes boxes, which are [] for an empty frame, or image=")
         else:
             raise InputError("this model tracks images, not boxes: call update(image=...)")
 
-        feature_size = inputs["features"].shape[1] if "features" in inputs else 0
+        feature_size = inputs["features"].shape[1] if "features" in inputs and self._takes_features else 0
         if feature_size and self._feature_size not in (None, feature_size):
             raise InputError(
                 f"features have {feature_size} numbers a box, where this tracker takes {self._feature_size}"
@@ -270,7 +296,7 @@ class Tracker:
         coordinates = self._coordinates
         if self.takes_boxes and (coordinates := coordinates or Coordinates.for_boxes(inputs["boxes"])):
             inputs["boxes"] = coordinates.to_model(inputs["boxes"])
-        return _Update(inputs, scale, clock, coordinates, feature_size, supervision_detections)
+        return _Update(inputs, scale, cues, clock, coordinates, feature_size, supervision_detections)
 
     def _blank_other_classes(self, boxes: np.ndarray, classes: np.ndarray, class_ids: list[int]) -> np.ndarray:
         """Sets the boxes of unwanted classes to zero. That makes them padding, and the others keep their rows."""
@@ -285,8 +311,33 @@ class Tracker:
                 )
         return boxes * wanted[:, None]
 
+    def _set_feature_size(self, feature_size: int) -> None:
+        """Fixes the length of the caller's re-ID features. From then on, colour histograms are not used."""
+        if self._feature_size is None:
+            self._runner.forget_features()
+            self._appearance.gallery = None
+        self._feature_size = feature_size
+        self._runner.grow(0, feature_size)
+
+    def _begin(self, update: _Update) -> Inputs:
+        """Brings the tracker up to a frame that was accepted, and returns the inputs of its step."""
+        self.clock = update.clock
+        self._coordinates = update.coordinates
+        if update.feature_size:
+            self._set_feature_size(update.feature_size)
+        if not self.preprocessor.uses_images:
+            return update.inputs
+        self._appearance.follow_camera(self._runner, update.cues, update.coordinates)
+        if update.cues is None or self._feature_size:
+            return update.inputs
+        self._runner.grow(0, histograms.FEATURE_SIZE)
+        return update.inputs | {"features": update.cues.histograms}
+
     def _report(self, update: _Update, result: StepResult) -> Any:
         """Turns the step's result, which has a row for each memory slot, into what `update` returns."""
+        if self.preprocessor.uses_images:
+            result = self._appearance.reidentify(self._runner, result, float(update.inputs["elapsed"]))
+        self._frame_before = self._last_frame
         self._last_frame = update, result
         tracks = self._tracks_in(result.outputs.visible, update, result)
         if update.supervision_detections is None:
@@ -343,20 +394,13 @@ def update_batch(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] 
     if feature_sizes:
         (feature_size,) = feature_sizes
         for tracker in trackers:
-            tracker._feature_size = feature_size
+            tracker._set_feature_size(feature_size)
     return _apply_updates(trackers, updates)
 
 
 def _apply_updates(trackers: Sequence[Tracker], updates: Sequence[_Update | None]) -> list[Any]:
-    for tracker, update in zip(trackers, updates, strict=True):
-        if update:
-            tracker.clock = update.clock
-            tracker._coordinates = update.coordinates
-            if update.feature_size:
-                tracker._feature_size = update.feature_size
-                tracker._runner.grow(0, update.feature_size)
-    runners = [tracker._runner for tracker in trackers]
-    results = step_runners(runners, [update.inputs if update else None for update in updates])
+    frames = [update and tracker._begin(update) for tracker, update in zip(trackers, updates, strict=True)]
+    results = step_runners([tracker._runner for tracker in trackers], frames)
     return [
         tracker._report(update, result) if update and result else None
         for tracker, update, result in zip(trackers, updates, results, strict=True)

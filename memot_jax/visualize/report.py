@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from memot_jax.core.errors import InputError
-from memot_jax.core.threads import prefetch
+from memot_jax.core.threads import read_ahead
 from memot_jax.core.types import Frame
 from memot_jax.evaluation.scoring import Report
 from memot_jax.evaluation.table import COLUMNS, HEADER, class_title, score_rows
@@ -145,7 +145,7 @@ def _read_crops(source: Source, switches: list[Switch]) -> dict[tuple[int, int],
         return Image.fromarray(np.asarray(frame.image))
 
     crops = {}
-    for frame, image in prefetch(source.frames_at(by_frame), to_pillow, threads=1):
+    for frame, image in read_ahead((frame, to_pillow(frame)) for frame in source.frames_at(by_frame)):
         for object_id, observation in by_frame[frame.number].items():
             crops[object_id, frame.number] = crop_with_context(image, observation.box, colour(observation.track_id))
     if missing := by_frame.keys() - {number for _, number in crops}:

@@ -19,7 +19,7 @@ from memot_jax.visualize.overlay import Overlay
 
 _TRAIL_SECONDS = 2
 
-# It takes a frame, and then its ids, boxes and predicted marks, as `Overlay.draw` does.
+# It takes a frame, and then its ids, boxes and marks of lost tracks, as `Overlay.draw` does.
 type DrawFrame = Callable[[Frame, np.ndarray, np.ndarray, np.ndarray], None]
 
 
@@ -47,7 +47,12 @@ def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[
         VideoWriter(partial, source.fps, source.sound_file) as writer,
         in_background(draw) as draw_in_background,
     ):
-        yield draw_in_background
+
+        def read_and_draw(frame: Frame, *tracks: np.ndarray) -> None:
+            # Reading the image here leaves the other thread less to do.
+            draw_in_background(dataclasses.replace(frame, image=frame.image), *tracks)
+
+        yield read_and_draw
 
 
 def read_results(source: Source, path: Path) -> DetectionFile:

@@ -24,7 +24,7 @@ def test_a_device_that_is_not_there_is_refused_in_words(memot, tmp_path):
     (tmp_path / "a.txt").write_text("1,-1,10,10,40,100,0.9\n")
     command = "track", tmp_path / "a.txt", "--out", tmp_path / "out", "--device"
     assert "JAX finds no TPU" in memot(*command, "tpu", fails=True)
-    assert "1 tracks" in memot(*command, "cpu")
+    assert "1 track," in memot(*command, "cpu")
     with pytest.raises(memot_jax.InputError, match="cpu, gpu or tpu, not 'cuda:0'"):
         memot_jax.Tracker(device="cuda:0")
 

@@ -3,17 +3,7 @@ import threading
 
 import pytest
 
-from memot_jax.core.threads import in_background, prefetch
-
-
-def test_results_come_in_order_though_the_first_is_finished_last():
-    second_done = threading.Event()
-
-    def prepare(n):
-        assert second_done.wait(10) if n == 0 else second_done.set() is None
-        return -n
-
-    assert list(prefetch(range(9), prepare, threads=2)) == [(n, -n) for n in range(9)]
+from memot_jax.core.threads import in_background, read_ahead
 
 
 def test_a_reading_error_comes_after_every_frame_before_it():
@@ -21,15 +11,15 @@ def test_a_reading_error_comes_after_every_frame_before_it():
         yield from (1, 2)
         raise OSError("cut off")
 
-    results = prefetch(damaged(), str, threads=2)
-    assert [next(results), next(results)] == [(1, "1"), (2, "2")]
+    results = read_ahead(damaged())
+    assert [next(results), next(results)] == [1, 2]
     with pytest.raises(OSError, match="cut off"):
         next(results)
 
 
 def test_an_endless_source_is_read_only_a_little_ahead_and_closing_ends_the_threads():
     source, threads = itertools.count(), set(threading.enumerate())
-    results = prefetch(source, str, threads=2)
+    results = read_ahead(source)
     next(results)
     results.close()
     assert next(source) < 10

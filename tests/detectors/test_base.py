@@ -47,7 +47,8 @@ def test_track_video_calls_a_detector_in_order_on_one_thread(tmp_path):
         calls.append((threading.get_ident(), round(image.mean() / 20)))
         return Detections(BOXES)
 
-    assert [len(tracks) for _, tracks in memot_jax.track_video(write_sequence(tmp_path), detector=detect)] == [2] * 6
+    tracked = memot_jax.track_video(write_sequence(tmp_path), detector=detect, detect_fps="all")
+    assert [len(tracks) for _, tracks in tracked] == [2] * 6
     assert calls == [(calls[0][0], number) for number in range(1, 7)]
 
 

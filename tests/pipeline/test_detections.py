@@ -42,7 +42,7 @@ def test_a_file_alone_a_sequence_and_a_video_give_the_same_tracks(memot, tmp_pat
         [video, "--detections", file, "--video"],
     )
     for index, words in enumerate(ways):
-        memot("track", *words, "--out", tmp_path / str(index))
+        memot("track", *words, "--no-appearance", "--out", tmp_path / str(index))
     assert len({(tmp_path / str(index) / "yard.txt").read_text() for index in range(4)}) == 1
     tracked = [(frame.image.shape, len(tracks)) for frame, tracks in memot_jax.track_video(video, detections=file)]
     assert tracked == [((32, 48, 3), 2)] * 10

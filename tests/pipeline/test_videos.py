@@ -112,7 +112,9 @@ def test_a_damaged_frame_loses_none_of_the_given_detections(memot, tmp_path):
         payload = [bytes(packet) for packet in container.demux()][4]
     video.write_bytes(video.read_bytes().replace(payload, bytes(len(payload))))
     assert "could not be decoded" in memot(*command, tmp_path / "damaged")
-    assert (tmp_path / "damaged" / "a.txt").read_text() == (tmp_path / "clean" / "a.txt").read_text()
+    damaged, clean = (read_table(tmp_path / name / "a.txt") for name in ("damaged", "clean"))
+    assert (damaged.frames.tolist(), damaged.ids.tolist()) == (list(range(1, 11)), [1] * 10)
+    np.testing.assert_allclose(damaged.boxes, clean.boxes, atol=0.1)  # its neighbour's image stands in for its own
 
 
 def test_an_assumed_frame_rate_is_mentioned(memot, tmp_path):
@@ -145,3 +147,12 @@ def test_a_bucket_does_not_become_a_local_folder(capsys, words):
     with pytest.raises(SystemExit):
         main(words.split())
     assert "must be a local path" in capsys.readouterr().err
+
+
+def test_a_sequence_may_hold_its_frames_as_a_video(tmp_path):
+    (tmp_path / "yard").mkdir()
+    write_video(tmp_path / "yard" / "video.mp4", np.arange(10) / 10)
+    write_boxes(tmp_path / "yard" / "det" / "det.txt", range(1, 11))
+    tracked = list(memot_jax.track_video(tmp_path / "yard", detections="det/det.txt"))
+    assert [(frame.image.shape, len(tracks)) for frame, tracks in tracked] == [((48, 64, 3), 1)] * 10
+    assert tracked[-1][0].time == pytest.approx(0.9)

@@ -46,7 +46,9 @@ def test_an_old_file_saved_again_has_just_the_arrays_of_the_current_format(case,
     assert json.loads(arrays.pop("facts").item())["format_version"] == FORMAT_VERSION
     del expected["facts"]
     assert arrays.keys() == expected.keys()
-    arrays.pop("scene.score_scale.counts", None)  # format 1 has none, so they start again from 0
+    # Format 1 has none of these, so they start again.
+    added = "scene.score_scale.counts", "scene.appearance.", "track_state.past_appearance.", "track_state.was_missed"
+    arrays = {name: array for name, array in arrays.items() if not name.startswith(added)}
     for name, array in arrays.items():
         np.testing.assert_allclose(array, expected[name], rtol=1e-3, atol=1e-3, err_msg=name, strict=True)
 

@@ -13,6 +13,8 @@ class MMTTPlusConfig:
         message_dim: the width of the message that a link sends to the links that it competes with.
         rounds: the number of rounds of that competition.
         history: T, the number of observations that a track stores. Older ones live on in its linear fits.
+        appearance_dim: the width of the Appearance Encoder, which weighs re-ID features. At 0 there is none, and the
+            network makes less of them.
         candidates: K, the number of detections that each track is scored against.
         capacity: N, the default number of track slots.
         steadiness: from 0 to 1. Raising it asks for more evidence before an id switch is undone.
@@ -32,8 +34,12 @@ class MMTTPlusConfig:
         end_threshold: the survival probability below which a lost, confirmed track ends. Raising it ends them sooner.
         min_lost_seconds: how long a lost, confirmed track is kept, whatever its survival probability.
         max_lost_seconds: how long a lost track is kept at most.
+        reid_seconds: how long after its last detection an unmistakable object can still get its id back. It needs
+            images or re-ID features. At 0, an id ends with its track.
         memory_of_truth: in training, a track's true identity is the object that it has followed most. This is the time
             constant, in seconds, with which that count forgets.
+        train_appearance_only: whether training changes only the Appearance Encoder. The tracks from boxes alone then
+            stay exactly as they were.
     """
 
     track_dim: int = 128
@@ -41,6 +47,7 @@ class MMTTPlusConfig:
     message_dim: int = 15
     rounds: int = 3
     history: int = 6
+    appearance_dim: int = 0
 
     candidates: int = 5
     capacity: int = 128
@@ -56,7 +63,9 @@ class MMTTPlusConfig:
     end_threshold: float = 0.005
     min_lost_seconds: float = 2.0
     max_lost_seconds: float = 6.0
+    reid_seconds: float = 60.0
     memory_of_truth: float = 1.6
+    train_appearance_only: bool = False
 
     def __post_init__(self) -> None:
         for name in "track_dim", "pair_dim", "message_dim", "rounds", "history", "candidates", "capacity":
@@ -64,3 +73,5 @@ class MMTTPlusConfig:
                 raise ValueError(f"{name} must be at least 1")
         if not self.memory_of_truth:
             raise ValueError("memory_of_truth must be above 0")
+        if self.train_appearance_only and not self.appearance_dim:
+            raise ValueError("train_appearance_only needs an appearance_dim above 0")

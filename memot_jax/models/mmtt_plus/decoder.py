@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from memot_jax.models.layers import Dense, ZeroDense
+from memot_jax.models.mmtt_plus.encoders import AppearanceEncoder
 from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log, sum_over_links
 from memot_jax.ops.boxes import area, intersection, to_corners
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
     from memot_jax.models.mmtt_plus.config import MMTTPlusConfig
     from memot_jax.models.mmtt_plus.encoders import EncodedTracks
+
+APPEARANCE_ENCODER = "appearance"  # its name among the parameters
 
 # A link's competitors are summed as the total less its own term. float32 resolves that for odds up to about e^11.
 _MAX_LOGIT = 11.0
@@ -106,6 +109,11 @@ class MemoryDecoder(nn.Module):
             + Dense(dim, name="track")(tracks.embeddings)[:, None]
             + detections[graph.nearest]
         )
+        if self.config.appearance_dim and graph.appearance_features is not None:
+            encoder = AppearanceEncoder(self.config.appearance_dim, name=APPEARANCE_ENCODER)
+            appearance_embeddings, appearance_logits = encoder(links, graph.appearance_features)
+            links += appearance_embeddings
+            prior_logits += appearance_logits
 
         round_logits = []
         for index in range(self.config.rounds):

@@ -1,4 +1,4 @@
-"""MMTT+'s Track Encoder and Detection Encoder. Both are MLPs that see one row of the graph at a time."""
+"""MMTT+'s encoders of tracks, detections and appearance. Each is an MLP that sees one row of the graph at a time."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ _BLEND_GAIN = 0.1  # dozens of displacements add up to the forecast, so each one
 # The log of a forecast's scale, in box sizes: where it starts in training, and the range that keeps the loss finite.
 _INITIAL_LOG_SCALE = -3
 _LOG_SCALE_RANGE = (-7, 3)
+_APPEARANCE_LOGIT_GAIN = 4  # logits span several times the range of an embedding's entries
 
 
 class EncodedTracks(NamedTuple):
@@ -59,3 +60,20 @@ class DetectionEncoder(nn.Module):
     def __call__(self, graph: Graph) -> Float[Array, "D dim"]:
         hidden = nn.relu(Dense(self.dim, name="input")(graph.detection_features))
         return Dense(self.dim, name="output")(hidden)
+
+
+class AppearanceEncoder(nn.Module):
+    """Weighs what the re-ID features say about each link. For a link that has none, its outputs are exactly zero."""
+
+    dim: int
+
+    @nn.compact
+    def __call__(
+        self, links: Float[Array, "N K P"], appearance_features: Float[Array, "N K _"]
+    ) -> tuple[Float[Array, "N K P"], Float[Array, "N K"]]:
+        """Returns what to add to each link's embedding, and to its logit."""
+        hidden = nn.relu(Dense(self.dim, name="input")(links, appearance_features))
+        hidden = nn.relu(Dense(self.dim, name="hidden")(hidden))
+        is_known = appearance_features[..., :1]
+        outputs = ZeroDense(links.shape[-1] + 1, name="output")(hidden) * is_known
+        return outputs[..., 1:], _APPEARANCE_LOGIT_GAIN * outputs[..., 0]

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from memot_jax.models.detections import class_gate
-from memot_jax.models.mmtt_plus import linear_fits
+from memot_jax.models.mmtt_plus import appearance, linear_fits
 from memot_jax.models.mmtt_plus.graph import MAX_FEATURE, Graph, clipped_offsets, signed_log
 from memot_jax.models.mmtt_plus.state import (
     BOX_CHANNELS,
@@ -73,7 +73,7 @@ class _Motion(NamedTuple):
 
 def build_graph(
     memory: Memory, detections: PaddedDetections, overlaps: Overlaps, elapsed: Float[Array, ""], candidates: int
-) -> tuple[Graph, Float[Array, "N K"]]:
+) -> tuple[Graph, Float[Array, "N K"], appearance.Distances | None]:
     """Builds the graph of one frame.
 
     Args:
@@ -84,7 +84,7 @@ def build_graph(
         candidates: K, the number of links for each track. It is reduced to D if that is smaller.
 
     Returns:
-        The graph, and the re-ID cosine similarity of each link.
+        The graph; each link's re-ID cosine similarity; and its distances, or None if there are no re-ID features.
     """
     tracks = memory.track_state
     scene = memory.scene
@@ -101,8 +101,18 @@ def build_graph(
     recent_iou = iou(predicted[:, None], candidate_boxes) * was_just_seen[:, None]
     class_allows = class_gate(memory.states.class_id, memory.seen, detections.classes[nearest], recent_iou)
     paired = alive[:, None] & detections.valid[nearest] & class_allows
-    similarity = (l2_normalize(tracks.appearance)[:, None] * detections.features[nearest]).sum(axis=-1)
+    similarity = (appearance.l2_normalize(tracks.appearance)[:, None] * detections.features[nearest]).sum(axis=-1)
     link_features = _link_features(memory, motion, link_offsets, detections.scores[nearest], similarity)
+
+    distances = None
+    appearance_features = None
+    if tracks.past_appearance is not None:
+        is_rival = alive & memory.confirmed
+        distances = appearance.compare(
+            tracks.appearance, tracks.past_appearance, is_rival, detections.features, nearest
+        )
+        distances = distances._replace(is_known=distances.is_known & paired)
+        appearance_features = appearance.link_features(distances, tracks.past_appearance, scene.appearance)
 
     frame_features = jnp.concatenate([scene.features(), _log_seconds(elapsed)[None]])
     graph = Graph(
@@ -117,8 +127,9 @@ def build_graph(
         link_features=jnp.where(paired[..., None], link_features, 0),
         valid=detections.valid,
         detection_features=_join(detections.valid, _detection_features(scene, detections, overlaps, frame_features)),
+        appearance_features=appearance_features,
     )
-    return graph, similarity
+    return graph, similarity, distances
 
 
 def overlap_features(detections: PaddedDetections) -> Overlaps:
@@ -153,11 +164,6 @@ def displacement_axes(history: int) -> np.ndarray:
     box_displacements = 3 * fits + history - 1
     camera_displacements = fits + 1
     return np.concatenate([np.tile(np.arange(4), box_displacements), np.tile(np.arange(2), camera_displacements)])
-
-
-def l2_normalize(features: Float[Array, "B F"]) -> Float[Array, "B F"]:
-    """Scales each row to unit L2 norm. All-zero rows stay zero."""
-    return features * jax.lax.rsqrt((features**2).sum(axis=1, keepdims=True) + 1e-30)
 
 
 def _fitted_motion(memory: Memory, last: Float[Array, "N 4"], gap: Float[Array, " N"]) -> _Motion:
@@ -254,8 +260,8 @@ def _link_features(
         features.append(signed_log(10 * jnp.concatenate([difference, top_and_bottom], axis=-1)))
 
     score_change = scores - memory.track_state.fits.mean[:, linear_fits.MEDIUM, SCORE_CHANNEL, None]
-    appearance = memory.scene.standardized_similarity(similarity)
-    features.append(signed_log(jnp.stack([10 * score_change, *appearance], axis=-1)))
+    similarities = memory.scene.standardized_similarity(similarity)
+    features.append(signed_log(jnp.stack([10 * score_change, *similarities], axis=-1)))
     return jnp.concatenate(features, axis=-1)
 
 

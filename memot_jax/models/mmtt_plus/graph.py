@@ -38,6 +38,8 @@ class Graph:
     valid: Bool[Array, " D"]
     detection_features: Float[Array, "D _"]
 
+    appearance_features: Float[Array, "N K _"] | None = None  # of each link; None where there are no re-ID features
+
     def chosen_links(self, choice: Int[Array, " N"]) -> Bool[Array, "N K"]:
         """Returns a one-hot mask of the link that each track took. A `choice` of -1 gives a row of False."""
         return choice[:, None] == jnp.arange(self.nearest.shape[1])

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
+from flax import traverse_util
 
 from memot_jax.models.detections import BoxModel, PaddedDetections
+from memot_jax.models.mmtt_plus.decoder import APPEARANCE_ENCODER
 from memot_jax.models.mmtt_plus.features import build_graph, overlap_features
 from memot_jax.models.mmtt_plus.loss import example_loss
 from memot_jax.models.mmtt_plus.network import Network
@@ -41,9 +43,10 @@ class MMTTPlus(BoxModel):
         """Returns random parameters. None of them depends on the number of slots, detections or re-ID features."""
 
         def smallest_graph() -> Graph:
-            detections = PaddedDetections.from_inputs({"boxes": jnp.zeros((1, 4))}, feature_size=0)
+            detections = PaddedDetections.from_inputs({"boxes": jnp.zeros((1, 4))}, feature_size=1)
             overlaps = overlap_features(detections)
-            graph, _ = build_graph(self.initial_state(1), detections, overlaps, elapsed=jnp.ones(()), candidates=1)
+            memory = self.initial_state(capacity=1, feature_size=1)
+            graph, _, _ = build_graph(memory, detections, overlaps, elapsed=jnp.ones(()), candidates=1)
             return graph
 
         graph = jax.tree.map(lambda leaf: jnp.ones(leaf.shape, leaf.dtype), jax.eval_shape(smallest_graph))
@@ -52,7 +55,16 @@ class MMTTPlus(BoxModel):
 
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
         """Returns the loss and its terms. `clip` holds examples from `label_rollout`, packed side by side."""
-        return example_loss(self.config, params, clip)
+        # With no gradient for a frozen parameter, it costs no time, and has no part in the clipping.
+        flat_params = {
+            path: param if self.learning_rate_scale(path) else jax.lax.stop_gradient(param)
+            for path, param in traverse_util.flatten_dict(params).items()
+        }
+        return example_loss(self.config, traverse_util.unflatten_dict(flat_params), clip)
+
+    def learning_rate_scale(self, path: tuple[str, ...]) -> float:
+        """Returns 1, or 0 for a parameter that `train_appearance_only` freezes."""
+        return float(APPEARANCE_ENCODER in path or not self.config.train_appearance_only)
 
     def initial_rollout_state(self, capacity: int, feature_size: int, objects: int) -> RolloutState:
         """Returns the state that `label_rollout` carries, before the first frame of a clip with this many objects."""

@@ -51,14 +51,12 @@ def plain_continuations(memory: Memory, graph: Graph, is_isolated: Bool[Array, "
     return was_just_matched[:, None] & is_isolated[graph.nearest] & (last_iou >= _CONTINUATION_IOU)
 
 
-def steady_tracks(memory: Memory, elapsed: Float[Array, ""]) -> Bool[Array, " N"]:
+def steady_tracks(memory: Memory) -> Bool[Array, " N"]:
     """Returns the tracks that have been detected in every frame, with an even score. False positives flicker."""
     tracks = memory.track_state
     is_established = (tracks.age_seconds >= _STEADY_SECONDS) & (tracks.hits >= _STEADY_HITS)
-    frames_since_birth = tracks.age_seconds / elapsed
-    was_never_missed = tracks.hits - 1 >= jnp.round(frames_since_birth)
     score_std = tracks.fits.residual_std[:, linear_fits.SLOW, SCORE_CHANNEL]
-    return is_established & was_never_missed & (score_std < _STEADY_SCORE_STD)
+    return is_established & ~tracks.was_missed & (score_std < _STEADY_SCORE_STD)
 
 
 def occluded_tracks(memory: Memory, boxes: Float[Array, "N 4"], detections: PaddedDetections) -> Bool[Array, " N"]:

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from memot_jax.models.mmtt_plus.appearance import SceneAppearance
+from memot_jax.models.mmtt_plus.running_mean import RunningMean, std
 from memot_jax.models.mmtt_plus.scores import ScoreScale
 from memot_jax.ops.boxes import to_corners
 
@@ -25,8 +27,6 @@ SCORE_WEIGHT_FLOOR = 0.05  # added to a score that is used as a weight, so that 
 # The time between frames is clipped to this range, for the sake of repeated timestamps and long pauses.
 _MIN_ELAPSED_SECONDS = 1e-3
 _MAX_ELAPSED_SECONDS = 60.0
-_MEAN_SECONDS = 4.0  # the time constant of the running means
-_MAX_DECAY_SECONDS = 1  # a longer pause decays them no further
 _EDGE_SECONDS = 30.0  # the time constant with which the edges shrink, so that one stray box does not fix them for good
 _OUTWARD = np.array([-1, -1, 1, 1], np.float32)  # the signs that make each of (x1, y1, x2, y2) grow outwards
 _MAX_LOG_SIZE_RATIO = 3  # a box that is over 20 times the typical size is treated as that large
@@ -73,46 +73,6 @@ class TrackStats(NamedTuple):
 
 
 @struct.dataclass
-class RunningMean[Stats: tuple[Any, ...]]:
-    """An exponentially decaying weighted mean of each field of a named tuple.
-
-    The sums are packed into one array, as each array in the state adds XLA kernels.
-    """
-
-    sums: Float[Array, " 1+C"]  # the total weight, then the weighted sum of each field
-    stats_type: Any = struct.field(pytree_node=False)
-
-    @classmethod
-    def empty(cls, stats_type: Any) -> RunningMean[Any]:
-        """Returns a mean of no samples, for the fields of this `NamedTuple` class."""
-        return cls(jnp.zeros(1 + len(stats_type._fields)), stats_type)
-
-    def add(self, samples: Stats, weights: Array, elapsed: Float[Array, ""]) -> RunningMean[Stats]:
-        """Returns the mean with one frame's samples added. A frame whose weights are all 0 changes nothing.
-
-        Args:
-            samples: an array for each field, all of one shape.
-            weights: each sample's weight, in that shape.
-            elapsed: the seconds since the previous frame.
-        """
-        weighted = jnp.stack([jnp.ones_like(weights, float), *samples], axis=-1) * weights[..., None]
-        decay = jnp.exp(-jnp.minimum(elapsed, _MAX_DECAY_SECONDS) / _MEAN_SECONDS * (weights.sum() > 0))
-        sums = decay * self.sums + weighted.reshape(-1, len(self.sums)).sum(axis=0)
-        return dataclasses.replace(self, sums=sums)
-
-    @property
-    def has_samples(self) -> Bool[Array, ""]:
-        """Whether anything has been added."""
-        return self.sums[0] > 0
-
-    @property
-    def mean(self) -> Stats:
-        """The mean of each field, which is 0 before the first sample."""
-        means: Stats = self.stats_type(*jnp.unstack(self.sums[1:] / (self.sums[0] + 1e-9)))
-        return means
-
-
-@struct.dataclass
 class SceneStatistics:
     """MMTT+'s `Memory.scene`. Nothing in it reaches the network in the boxes' own units."""
 
@@ -125,9 +85,10 @@ class SceneStatistics:
     matches: RunningMean[MatchStats]
     rejected_links: RunningMean[RejectedLinkStats]
     tracks: RunningMean[TrackStats]
+    appearance: SceneAppearance | None  # None where there are no re-ID features
 
     @classmethod
-    def empty(cls) -> SceneStatistics:
+    def empty(cls, has_features: bool) -> SceneStatistics:
         """Returns the statistics before the first frame."""
         return cls(
             started=jnp.array(False),
@@ -139,6 +100,7 @@ class SceneStatistics:
             matches=RunningMean.empty(MatchStats),
             rejected_links=RunningMean.empty(RejectedLinkStats),
             tracks=RunningMean.empty(TrackStats),
+            appearance=SceneAppearance.empty() if has_features else None,
         )
 
     def advance_clock(self, elapsed: Float[Array, ""]) -> tuple[SceneStatistics, Float[Array, ""]]:
@@ -183,8 +145,8 @@ class SceneStatistics:
 
         def standardize(running: RunningMean[Any]) -> Array:
             stats = running.mean
-            std = _std(stats.score, stats.score_squared) + _MIN_SCORE_STD
-            return (scores - stats.score) / std * running.has_samples
+            spread = std(stats.score, stats.score_squared) + _MIN_SCORE_STD
+            return (scores - stats.score) / spread * running.has_samples
 
         return [standardize(self.detections), standardize(self.matches)]
 
@@ -197,10 +159,10 @@ class SceneStatistics:
         """
         matches = self.matches.mean
         rejected_mean = self.rejected_links.mean.similarity
-        std = _std(matches.similarity, matches.similarity_squared) + _MIN_SIMILARITY_STD
+        spread = std(matches.similarity, matches.similarity_squared) + _MIN_SIMILARITY_STD
         is_known = (similarity != 0) * (matches.similarity != 0)
-        z_score = is_known * (similarity - matches.similarity) / std
-        margin = jnp.maximum(matches.similarity - rejected_mean, std)
+        z_score = is_known * (similarity - matches.similarity) / spread
+        margin = jnp.maximum(matches.similarity - rejected_mean, spread)
         position = is_known * (rejected_mean != 0) * (similarity - rejected_mean) / margin
         return z_score, position
 
@@ -214,9 +176,9 @@ class SceneStatistics:
         return jnp.stack(
             [
                 detections.score,
-                4 * _std(detections.score, detections.score_squared),
+                4 * std(detections.score, detections.score_squared),
                 matches.score,
-                4 * _std(matches.score, matches.score_squared),
+                4 * std(matches.score, matches.score_squared),
                 jnp.log1p(jnp.abs(separation)),
                 tracks.matched_again,
                 matches.x_error,
@@ -235,7 +197,3 @@ class SceneStatistics:
         previous = jnp.where(self.detections.has_samples, _OUTWARD * self.edges, extent)
         shrunk = previous + (extent - previous) * jnp.minimum(elapsed / _EDGE_SECONDS, 1)
         return jnp.where(detections.valid.any(), _OUTWARD * jnp.maximum(extent, shrunk), self.edges)
-
-
-def _std(mean: Array, mean_square: Array) -> Array:
-    return jnp.sqrt(jnp.maximum(mean_square - mean**2, 0))

@@ -10,11 +10,12 @@ from flax import struct
 
 from memot_jax.models.detections import MIN_SIDE
 from memot_jax.models.memory import Memory
-from memot_jax.models.mmtt_plus.linear_fits import LinearFits
+from memot_jax.models.mmtt_plus.appearance import TrackAppearance
+from memot_jax.models.mmtt_plus.linear_fits import WEIGHTED_SLOW, LinearFits
 from memot_jax.models.mmtt_plus.scene import SceneStatistics
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int
+    from jaxtyping import Array, Bool, Float, Int
 
 # The channels of a track's linear fits, in the order that `Observation.fit_channels` gives them.
 BOX_CHANNELS = slice(0, 4)  # the box, as `log_size_boxes` gives it
@@ -84,9 +85,11 @@ class TrackState:
     lost_seconds: Float[Array, " N"]  # since its last observation; 0 if that was in the latest frame
     age_seconds: Float[Array, " N"]  # from its first observation to its last
     hits: Float[Array, " N"]  # the number of its observations
+    was_missed: Bool[Array, " N"]  # whether it has ever gone a frame without an observation
     class_id: Int[Array, " N"]  # the class that it is reported as
     camera: Float[Array, "N 2"]  # the camera's position at its last observation
     appearance: Float[Array, "N F"]  # a running mean of its L2-normalized re-ID features
+    past_appearance: TrackAppearance | None  # None if F is 0
 
     @classmethod
     def start(cls, first: Observation, features: Float[Array, "N F"], camera: Float[Array, " 2"]) -> TrackState:
@@ -98,9 +101,11 @@ class TrackState:
             lost_seconds=jnp.zeros(count),
             age_seconds=jnp.zeros(count),
             hits=jnp.ones(count),
+            was_missed=jnp.zeros(count, bool),
             class_id=first.class_id,
             camera=channels[:, CAMERA_CHANNELS],
             appearance=features,
+            past_appearance=TrackAppearance.start(features) if features.shape[1] else None,
         )
 
     def add(self, observation: Observation, features: Float[Array, "N F"], camera: Float[Array, " 2"]) -> TrackState:
@@ -110,14 +115,21 @@ class TrackState:
         # A young track takes the plain mean of its features, and an older one an exponential moving average.
         moving_average_rate = jnp.minimum(gap / _APPEARANCE_SECONDS, _MAX_APPEARANCE_RATE)
         appearance_rate = jnp.maximum(1 / (self.hits + 1), moving_average_rate) * observation.weight
+        fits = self.fits.add(channels, observation.weight, gap)
+        past_appearance = self.past_appearance
+        if past_appearance is not None:
+            long_term_rate = observation.weight / fits.weight[:, WEIGHTED_SLOW]
+            past_appearance = past_appearance.add(features, self.appearance, long_term_rate)
         return TrackState(
-            fits=self.fits.add(channels, observation.weight, gap),
+            fits=fits,
             lost_seconds=jnp.zeros_like(gap),
             age_seconds=self.age_seconds + gap,
             hits=self.hits + 1,
+            was_missed=self.was_missed | (self.lost_seconds > 0),
             class_id=self.class_id,
             camera=channels[:, CAMERA_CHANNELS],
             appearance=self.appearance + appearance_rate[:, None] * (features - self.appearance),
+            past_appearance=past_appearance,
         )
 
 
@@ -140,4 +152,4 @@ def empty_memory(capacity: int, history: int, feature_size: int) -> Memory:
         return jax.tree.map(lambda leaf: leaf[0], (first, track_state))
 
     observation, track_state = jax.eval_shape(one_track)
-    return Memory.empty(capacity, history, observation, track_state, SceneStatistics.empty())
+    return Memory.empty(capacity, history, observation, track_state, SceneStatistics.empty(feature_size > 0))

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from memot_jax.models.detections import PaddedDetections, majority_class
 from memot_jax.models.memory import Memory, where_slots
 from memot_jax.models.mmtt_plus import rules
-from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, l2_normalize, overlap_features
+from memot_jax.models.mmtt_plus.appearance import Distances, l2_normalize
+from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, overlap_features
 from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log
 from memot_jax.models.mmtt_plus.network import Network
 from memot_jax.models.mmtt_plus.scene import SCORE_WEIGHT_FLOOR, MatchStats, RejectedLinkStats, TrackStats
@@ -90,7 +91,9 @@ def track_frame(
     memory, frame = _read_frame(memory, inputs)
     memory = memory.end(memory.track_state.lost_seconds + frame.elapsed > config.max_lost_seconds)
     previous_boxes = last_boxes(memory)
-    graph, similarity = build_graph(memory, frame.detections, frame.overlaps, frame.elapsed, config.candidates)
+    graph, similarity, distances = build_graph(
+        memory, frame.detections, frame.overlaps, frame.elapsed, config.candidates
+    )
 
     network = Network(config).bind({"params": params})
     scores = network.score_links(graph)
@@ -100,6 +103,8 @@ def track_frame(
     birth_probs = jnp.maximum(jax.nn.sigmoid(scores.birth_logits), rules.MIN_ISOLATED_BIRTH_PROB * is_isolated)
 
     memory = _update_scene(memory, frame, graph, matches, scores.tracks.forecast, similarity)
+    if distances is not None:
+        memory = _update_scene_appearance(memory, frame, graph, matches, distances)
     memory = _update_tracks(config, memory, frame, matches, predictions)
     memory, birth_rows = _start_tracks(config, memory, frame, matches, birth_probs)
 
@@ -108,7 +113,7 @@ def track_frame(
     rows = jnp.where(born, birth_rows, matches.rows)
     boxes = where_slots(born, frame.detections.boxes[birth_rows], apply_offsets(previous_boxes, predictions.offsets))
     quality = jnp.where(born, birth_probs[birth_rows], jax.nn.sigmoid(predictions.quality_logits))
-    is_steady = matches.matched & is_isolated[rows] & rules.steady_tracks(memory, frame.elapsed)
+    is_steady = matches.matched & is_isolated[rows] & rules.steady_tracks(memory)
     quality = jnp.maximum(quality, rules.MIN_STEADY_PROB * is_steady)
     survival_probs = jnp.maximum(jax.nn.sigmoid(predictions.survival_logits), rules.MIN_STEADY_PROB * is_steady)
 
@@ -215,6 +220,19 @@ def _update_scene(
         tracks=scene.tracks.add(track_stats, was_tracked, frame.elapsed),
     )
     return dataclasses.replace(memory, scene=scene)
+
+
+def _update_scene_appearance(
+    memory: Memory, frame: _FrameInputs, graph: Graph, matches: _Matches, distances: Distances
+) -> Memory:
+    """Adds the re-ID distances of the confirmed, matched tracks to the scene's statistics."""
+    track_weights = matches.probs * memory.confirmed
+    detection_weights = jnp.zeros(len(graph.valid)).at[matches.rows].max(track_weights)
+    chosen = graph.chosen_links(matches.choice)
+    match_weights = track_weights[:, None] * chosen
+    other_weights = track_weights[:, None] * ~chosen * detection_weights[graph.nearest]
+    appearance = memory.scene.appearance.add(distances, match_weights, other_weights, frame.elapsed)
+    return dataclasses.replace(memory, scene=dataclasses.replace(memory.scene, appearance=appearance))
 
 
 def _update_tracks(

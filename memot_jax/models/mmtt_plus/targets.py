@@ -133,7 +133,8 @@ def read_example(arrays: Mapping[str, Array]) -> tuple[Graph, Targets]:
     """Returns the graph and the targets in an example, whose two groups have been merged into one mapping."""
 
     def fields_of(dataclass: Any) -> dict[str, Array]:
-        return {field.name: arrays[_SAVED_KEYS.get(field.name, field.name)] for field in dataclasses.fields(dataclass)}
+        keys = {field.name: _SAVED_KEYS.get(field.name, field.name) for field in dataclasses.fields(dataclass)}
+        return {name: arrays[key] for name, key in keys.items() if key in arrays}
 
     return Graph(**fields_of(Graph)), Targets(**fields_of(Targets))
 
@@ -141,6 +142,8 @@ def read_example(arrays: Mapping[str, Array]) -> tuple[Graph, Targets]:
 def _to_example(graph: Graph, targets: Targets) -> Example:
     example: Example = {"tracks": {}, "detections": {}}
     for name, array in (vars(graph) | vars(targets)).items():
+        if array is None:
+            continue
         group = "detections" if name in _DETECTION_FIELDS else "tracks"
         example[group][_SAVED_KEYS.get(name, name)] = array
     return example
