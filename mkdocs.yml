@@ -24,6 +24,7 @@ nav:
   - Track:
       - tracking.md
       - detectors.md
+      - appearance.md
   - Data:
       - formats.md
       - datasets.md

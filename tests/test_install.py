@@ -53,8 +53,8 @@ def wheel(tmp_path_factory):
 def write_street(path):
     """Writes H.264 with objects in it: the start of a camera's file, or without real data the README's animation."""
     if "MEMOT_DATA" not in os.environ:
-        with Image.open(CHECKOUT / "docs/street.gif") as animation, VideoWriter(path, 10) as writer:
-            for frame in itertools.islice(ImageSequence.Iterator(animation), 20):
+        with Image.open(CHECKOUT / "docs/cars.gif") as animation, VideoWriter(path, 10) as writer:
+            for frame in itertools.islice(ImageSequence.Iterator(animation), 10, 30):
                 writer.write(np.asarray(frame.convert("RGB")))
         return
     with av.open(Path(os.environ["MEMOT_DATA"], "clips/car-detection.mp4")) as clip, av.open(path, "w") as excerpt:

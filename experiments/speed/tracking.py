@@ -44,8 +44,8 @@ _UPDATE_ROUNDS = 5
 _CAMERAS = 16
 _CAMERA_STEPS = 200
 _APPEARANCE_CLIPS = (
-    Clip("MOT17/train/MOT17-04-FRCNN", range(1, 300)),
-    Clip("MOT17/train/MOT17-11-FRCNN", range(1, 300)),
+    Clip("MOT17/train/MOT17-04-FRCNN", range(1, 201)),
+    Clip("MOT17/train/MOT17-11-FRCNN", range(1, 201)),
 )
 _APPEARANCE_BOXES = 20
 _FPS = 30
@@ -103,9 +103,9 @@ def appearance(root: Path) -> Iterator[Row]:
         boxes_alone = memot_jax.Tracker()
         extra_seconds = []
         counts = []
-        for frame in clip.frames:
+        images = [np.asarray(read_image(files[frame - 1])) for frame in clip.frames]
+        for frame, image in zip(clip.frames, images, strict=True):
             boxes = labels.between(frame, frame).boxes[:_APPEARANCE_BOXES]
-            image = np.asarray(read_image(files[frame - 1]))
             seconds = time_once(functools.partial(with_image.update, boxes, image=image))
             extra_seconds.append(seconds - time_once(functools.partial(boxes_alone.update, boxes)))
             counts.append(len(boxes))

@@ -5,12 +5,13 @@ import itertools
 import numpy as np
 from scipy import fft, ndimage
 
-_THUMBNAIL_SIDE = 144  # cells along an image's longer side, roughly
-_SAMPLES_PER_SIDE = 3  # a cell is the mean of this many of its pixels, squared
+_THUMBNAIL_SIDE = 120  # cells along an image's longer side, roughly
+_SAMPLES_PER_SIDE = 2  # a cell is the mean of this many of its pixels, squared
 _GREEN = 1  # the channel that stands for brightness
 _HIGH_PASS_CELLS = 5
 _SATURATING_CONTRAST = 3.0  # grey levels; any stronger edge counts the same, so that a caption cannot outvote a street
 
+_STILL_CORRELATION = 0.9  # frames that agree this well as they lie have not shifted
 _PEAK_RADIUS = 2  # cells
 _MAX_RIVAL_PEAK = 0.75  # as a fraction of the best; above it, the background repeats or two things move apart
 # A shift must hold across the image, or it is that of an object that the detector missed.
@@ -28,23 +29,18 @@ def background_texture(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         boxes: [K, 4] as (x1, y1, x2, y2), in its pixels.
     """
     height, width, _ = image.shape
-    cell = max(max(height, width) / _THUMBNAIL_SIDE, 1)
-    shape = np.array([fft.next_fast_len(max(round(side / cell), 1), real=True) for side in (height, width)])
-    rows, columns = (
-        ((np.arange(count * _SAMPLES_PER_SIDE) + 0.5) * side / (count * _SAMPLES_PER_SIDE)).astype(np.intp)
-        for count, side in zip(shape, (height, width), strict=True)
-    )
-    samples = image[rows, :, _GREEN].take(columns, axis=1)
+    step = max(round(max(height, width) / _THUMBNAIL_SIDE / _SAMPLES_PER_SIDE), 1)  # in pixels, between samples
+    cell = step * _SAMPLES_PER_SIDE
+    shape = np.array([height // cell, width // cell])
     thumbnail = np.zeros(shape, np.float32)
-    for row, column in itertools.product(range(_SAMPLES_PER_SIDE), repeat=2):
-        thumbnail += samples[row::_SAMPLES_PER_SIDE, column::_SAMPLES_PER_SIDE]
+    for top, left in itertools.product(range(step // 2, cell, step), repeat=2):
+        thumbnail += image[top::cell, left::cell, _GREEN][: shape[0], : shape[1]]
     thumbnail /= _SAMPLES_PER_SIDE**2
     contrast = thumbnail - ndimage.uniform_filter(thumbnail, _HIGH_PASS_CELLS)
     texture: np.ndarray = np.clip(contrast / _SATURATING_CONTRAST, -1, 1)
 
-    cells = boxes * np.tile(shape[::-1] / (width, height), 2)
     margin = _HIGH_PASS_CELLS // 2  # how far the filter spreads an object's outline
-    padded = cells + np.array([-margin, -margin, margin + 1, margin + 1])
+    padded = boxes / cell + np.array([-margin, -margin, margin + 1, margin + 1])
     for x1, y1, x2, y2 in padded.clip(0, shape.max()).astype(int).tolist():
         texture[y1:y2, x1:x2] = 0
     return texture
@@ -57,9 +53,11 @@ def background_shift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """
     if before.shape != after.shape or min(after.shape) < _TILES_PER_SIDE * _HIGH_PASS_CELLS:
         return np.zeros(2)
-    correlation = fft.irfft2(fft.rfft2(after) * fft.rfft2(before).conj(), after.shape)
-    shape = np.array(after.shape)
-    peak = (np.unravel_index(correlation.argmax(), after.shape) + shape // 2) % shape - shape // 2
+    if 2 * np.vdot(before, after) >= _STILL_CORRELATION * (np.vdot(before, before) + np.vdot(after, after)):
+        return np.zeros(2)
+    shape = np.array([fft.next_fast_len(side, real=True) for side in after.shape])
+    correlation = fft.irfft2(fft.rfft2(after, shape) * fft.rfft2(before, shape).conj(), shape)
+    peak = (np.unravel_index(correlation.argmax(), shape) + shape // 2) % shape - shape // 2
 
     # The correlation is circular, so this puts the peak at [_PEAK_RADIUS, _PEAK_RADIUS].
     centred = np.roll(correlation, _PEAK_RADIUS - peak, axis=(0, 1))
@@ -71,7 +69,7 @@ def background_shift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     centred[: 2 * _PEAK_RADIUS + 1, : 2 * _PEAK_RADIUS + 1] = 0
     if centred.max() >= _MAX_RIVAL_PEAK * best or not _holds_across_image(np.roll(before, peak, axis=(0, 1)), after):
         return np.zeros(2)
-    fractions: np.ndarray = shift / shape
+    fractions: np.ndarray = shift / after.shape
     return fractions[::-1]
 
 

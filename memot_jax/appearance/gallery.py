@@ -23,7 +23,7 @@ _MIN_RIVAL_DISTANCE = 1e-4  # a rival that is closer is identical, but for round
 _NEARBY = 2.0
 _MAX_HIDDEN_SPEED = 2.0  # a second
 _BORDER_MARGIN = 0.1
-_LEAVING_SECONDS = 0.3  # a box that would reach the border this soon has left through it
+_LEAVING_SECONDS = 1.0  # a box that would reach the border this soon has left through it
 _MIN_LEAVING_SPEED = 0.1  # a second
 
 
@@ -53,7 +53,9 @@ class Identities:
 
     def shifted(self, shift: np.ndarray) -> Self:
         """Returns the same objects after the camera has moved the image by (x, y)."""
-        return dataclasses.replace(self, boxes=self.boxes + np.pad(shift, (0, 2)), origins=self.origins + shift)
+        return dataclasses.replace(
+            self, boxes=self.boxes + np.append(shift, np.zeros_like(shift)), origins=self.origins + shift
+        )
 
 
 def is_leaving(boxes: np.ndarray, velocities: np.ndarray, extent: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 # Each box is sampled on a grid of this size, so its cost does not depend on its area.
-_ROWS = 32
-_COLUMNS = 10
+_ROWS = 24
+_COLUMNS = 8
 _STRIPS = 8
 _BRIGHTNESS_BINS = 12
 _CHROMA_BINS = 5  # along each of two axes, red to green and yellow to blue
@@ -24,6 +24,7 @@ _ROW_POSITIONS = _centres(_ROWS)
 _COLUMN_POSITIONS = _centres(_COLUMNS)
 _COLUMN_WEIGHTS = np.exp(-0.5 * ((_COLUMN_POSITIONS - 0.5) / _CENTRE_STD) ** 2)
 _STRIP_WEIGHTS = np.exp(-0.5 * ((_ROW_POSITIONS - _centres(_STRIPS)[:, None]) * _STRIPS / _STRIP_STD) ** 2)
+_SAMPLE_WEIGHTS = np.kron(_STRIP_WEIGHTS, _COLUMN_WEIGHTS)  # [strips, rows * columns]
 
 
 def colour_histograms(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -37,23 +38,26 @@ def colour_histograms(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         float32 [K, `FEATURE_SIZE`]. A row is zero if its box is outside the image.
     """
     height, width, _ = image.shape
-    x1, y1, x2, y2 = boxes.T[..., None]
-    columns, column_is_inside = _pixel_indices(x1 + _COLUMN_POSITIONS * (x2 - x1), width)
-    rows, row_is_inside = _pixel_indices(y1 + _ROW_POSITIONS * (y2 - y1), height)
-    pixels = image[rows[:, :, None], columns[:, None]]
-    red, green, blue = np.moveaxis(pixels, -1, 0).astype(np.float32, order="C")  # each [K, rows, columns]
+    x1, y1, x2, y2 = boxes.T
+    columns, column_is_inside = _pixel_indices(x1 + _COLUMN_POSITIONS[:, None] * (x2 - x1), width)
+    rows, row_is_inside = _pixel_indices(y1 + _ROW_POSITIONS[:, None] * (y2 - y1), height)
+    # The samples are laid out as [rows, columns, K], so that the sum into strips is one matrix product.
+    pixels = image[rows[:, None], columns]
+    channels = np.moveaxis(pixels, -1, 0).astype(np.float32, order="C")
 
     # Ratios of channels do not change with the strength of the light.
-    log_red, log_green, log_blue = (np.log(channel + _BLACK_LEVEL) for channel in (red, green, blue))
+    log_red, log_green, log_blue = np.log(channels + _BLACK_LEVEL)
     red_green = _soft_bins(_squash(log_red - log_green), _CHROMA_BINS)
     yellow_blue = _soft_bins(_squash((log_red + log_green) / 2 - log_blue), _CHROMA_BINS)
-    brightness = _soft_bins(np.sqrt((red + green + blue) / (3 * 255)), _BRIGHTNESS_BINS)
+    brightness = _soft_bins(np.sqrt(channels.sum(axis=0) / (3 * 255)), _BRIGHTNESS_BINS)
 
-    weights = (_COLUMN_WEIGHTS * column_is_inside)[:, None] * row_is_inside[..., None]
-    chroma_by_row = np.moveaxis(red_green * weights, 0, -2) @ np.moveaxis(yellow_blue, 0, -1)
-    brightness_by_row = np.einsum("bkrc,krc->krb", brightness, weights)
-    by_row = np.concatenate([chroma_by_row.reshape(len(boxes), _ROWS, _CHROMA_BINS**2), brightness_by_row], axis=-1)
-    features: np.ndarray = np.sqrt(_STRIP_WEIGHTS @ by_row).reshape(len(boxes), FEATURE_SIZE)
+    is_inside = (row_is_inside[:, None] & column_is_inside).astype(np.float32)
+    chroma = ((red_green * is_inside)[:, None] * yellow_blue).reshape(_CHROMA_BINS**2, *is_inside.shape)
+    histograms = [
+        _SAMPLE_WEIGHTS @ bins.reshape(len(bins), _ROWS * _COLUMNS, len(boxes))
+        for bins in (chroma, brightness * is_inside)
+    ]
+    features: np.ndarray = np.sqrt(np.concatenate(histograms)).reshape(FEATURE_SIZE, len(boxes)).T
     return features
 
 
@@ -69,7 +73,8 @@ def _squash(log_ratios: np.ndarray) -> np.ndarray:
 
 
 def _soft_bins(values: np.ndarray, count: int) -> np.ndarray:
-    """Shares each of [K, rows, columns] values from 0 to 1 between its two nearest bins, along a new first axis."""
+    """Shares each of [rows, columns, K] values from 0 to 1 between its two nearest bins, along a new first axis."""
     bins = np.arange(count, dtype=np.float32)[:, None, None, None]
-    shares: np.ndarray = np.maximum(1 - np.abs(values * (count - 1) - bins), 0)
-    return shares
+    shares: np.ndarray = np.abs(values * (count - 1) - bins)
+    np.subtract(1, shares, out=shares)
+    return shares.clip(0, 1, out=shares)

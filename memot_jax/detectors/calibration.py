@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from memot_jax.core.geometry import nms, pairwise_ioa
+from memot_jax.detectors.coco import COCO_CLASSES
 
 _MIN_RAW_SCORE = 0.15
 _MIN_CALIBRATED_SCORE = 0.05
@@ -34,8 +35,14 @@ class Terms[T](NamedTuple):
     log_count: T  # of the boxes of its class, weighted by their scores
 
 
-# experiments/calibrate.py fits these.
+# For people. experiments/calibrate.py fits these.
 WEIGHTS = Terms(bias=0.39, raw_logit=0.66, log_size=2.08, coverage=-1.05, log_count=2.45)
+# DETR sees many things that are not there, such as a remote control in a table's foot, and nearly all score below 0.9.
+# So for the other classes, of which there are no labels to fit to, the curve is steeper. In a sparse scene, a score of
+# 0.9 becomes 0.2, which is the least that confirms a track, and 0.99 becomes 0.9.
+OTHER_CLASS_WEIGHTS = WEIGHTS._replace(bias=-3.4, raw_logit=1.5, log_size=0)
+_OTHER_CLASS_FLOOR = 0.15  # so that a weaker detection still continues a track
+_PERSON = COCO_CLASSES.index("person")
 
 
 def calibrate(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +58,9 @@ def calibrate(boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray) -> tup
     """
     rows = suppress_duplicates(boxes, scores, classes)
     features = regression_features(boxes[rows], scores[rows], classes[rows])
-    probabilities = expit(features @ np.array(WEIGHTS)).astype(np.float32)
+    as_people = expit(features @ np.array(WEIGHTS))
+    as_others = np.maximum(expit(features @ np.array(OTHER_CLASS_WEIGHTS)), _OTHER_CLASS_FLOOR)
+    probabilities = np.where(classes[rows] == _PERSON, as_people, as_others).astype(np.float32)
     kept = probabilities >= _MIN_CALIBRATED_SCORE
     return rows[kept], probabilities[kept]
 

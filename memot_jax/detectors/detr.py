@@ -75,8 +75,6 @@ class DetrDetector:
         assert raw.classes is not None
         assert raw.features is not None
         rows, scores = calibrate(raw.boxes * resize_factor(image.shape), raw.scores, raw.classes)
-        if self._related:  # in a crowd, the calibration would raise their scores
-            scores = np.where(raw.scores[rows] > _RELATED_CLASS_WEIGHT, scores, np.minimum(scores, raw.scores[rows]))
         features = raw.features[rows] if self._with_features else None
         return Detections(raw.boxes[rows], scores, raw.classes[rows], features)
 

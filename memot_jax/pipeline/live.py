@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import dataclasses
 from collections.abc import Callable, Generator
 
 from memot_jax.core.threads import read_ahead
@@ -34,6 +35,7 @@ def track_live(
             if running and running.done():
                 previous, latest, running = latest, running.result(), None
             if not running and schedule.is_due(frame.time):
+                frame = dataclasses.replace(frame, image=frame.image)  # two threads must not convert it at once
                 running = worker.submit(lambda frame: (frame, track_frame(frame)), frame)
                 with contextlib.suppress(TimeoutError):
                     previous, latest, running = latest, running.result(_PATIENCE / source.fps), None

@@ -126,8 +126,11 @@ def track_source(
             if inputs:
                 yield Keyframe(frame, update(frame, inputs), skipped, tracker.were_tentative())
                 skipped = []
+            elif tracker.clock.time is None:  # a detections file may start late, and end early
+                yield Keyframe.empty(frame)
             else:
                 skipped.append(frame)
+        yield from map(Keyframe.empty, skipped)
 
     def tracked_frames() -> Generator[tuple[Frame, Tracks]]:
         if source.is_real_time and not source.detections:

@@ -23,19 +23,24 @@ class Keyframe(NamedTuple):
     skipped: list[Frame]  # the frames between the keyframe before and this one
     were_tentative: Tracks  # the tracks that got their ids in this frame, as they were in the keyframe before
 
+    @classmethod
+    def empty(cls, frame: Frame) -> Keyframe:
+        """Returns a keyframe that has no tracks, and directly follows the one before."""
+        return cls(frame, Tracks.empty(), [], Tracks.empty())
+
 
 def fill_skipped_frames(keyframes: Iterable[Keyframe]) -> Generator[TrackedFrame]:
     """Yields every frame, with tracks that are interpolated between the keyframes on either side of it.
 
-    Where frames are skipped, a missed detection or the wait for a track's confirmation would cost several frames and
-    not one. So each keyframe is held back until the next has come, which makes up for both.
+    Keyframes are far apart, so a missed detection or the wait for a track's confirmation would leave a long gap.
+    So each keyframe is held back until the next has come, which makes up for both.
     """
     done: TrackedFrame | None = None
     held: Keyframe | None = None
     try:
         for keyframe in keyframes:
             if held:
-                held = _with_hindsight(done, held, keyframe) if keyframe.skipped else held
+                held = _with_hindsight(done, held, keyframe)
                 yield from _frames_up_to(done, held)
                 done = held.frame, held.tracks
             held = keyframe
@@ -80,9 +85,7 @@ def _frames_up_to(before: TrackedFrame | None, keyframe: Keyframe) -> Generator[
     """Yields a keyframe after the frames that were skipped before it."""
     after = keyframe.frame, keyframe.tracks
     for frame in keyframe.skipped:
-        if not before:
-            yield frame, Tracks.empty()
-            continue
+        assert before  # the first frame is a keyframe
         # A track that starts is taken back over the whole gap, and one that ends is kept for half of it.
         tracks = _along_line(after, before, frame, frame.time)
         if frame.time - before[0].time <= keyframe.frame.time - frame.time:

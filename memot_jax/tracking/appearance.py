@@ -10,11 +10,12 @@ from memot_jax.appearance.camera_motion import background_shift
 from memot_jax.appearance.cues import ImageCues
 from memot_jax.appearance.gallery import Identities, is_leaving, update_gallery
 from memot_jax.models.mmtt_plus import MMTTPlusConfig
-from memot_jax.models.mmtt_plus.host import shift_tracks, summarize_tracks
+from memot_jax.models.mmtt_plus.summaries import summarize_tracks
 from memot_jax.models.protocol import Model
 from memot_jax.tracking.coordinates import Coordinates
 from memot_jax.tracking.runtime import Runner, StepResult
 
+_GALLERY_SECONDS = 0.19  # between updates of the gallery, unless a track is new; appearance changes little in this time
 _GALLERY_PREFIX = "gallery."  # of its arrays' names, in a saved tracker
 
 
@@ -39,18 +40,18 @@ class AppearanceMemory:
     extent: np.ndarray | None = None
     gallery: Identities | None = None
 
-    def follow_camera(self, runner: Runner, cues: ImageCues | None, coordinates: Coordinates | None) -> None:
-        """Moves every remembered box with the background. It comes before a frame's step."""
+    def follow_camera(self, cues: ImageCues | None, coordinates: Coordinates | None) -> np.ndarray:
+        """Returns the (x, y) by which the background has moved since the last frame, and moves the gallery with it."""
         previous = self.texture
         self.texture = cues and cues.texture
         if cues and cues.extent is not None and coordinates == Coordinates():
             self.extent = cues.extent
         if previous is None or self.texture is None or self.extent is None:
-            return
-        shift = (background_shift(previous, self.texture) * self.extent).astype(np.float32)
-        if shift.any():
-            runner.state = shift_tracks(runner.state, shift)
-            self.gallery = self.gallery and self.gallery.shifted(shift)
+            return np.zeros(2, np.float32)
+        shift: np.ndarray = (background_shift(previous, self.texture) * self.extent).astype(np.float32)
+        if self.gallery and shift.any():
+            self.gallery = self.gallery.shifted(shift)
+        return shift
 
     def reidentify(self, runner: Runner, result: StepResult, elapsed: float) -> StepResult:
         """Gives young tracks the ids of the hidden objects that they are, in the memory and in a step's result."""
@@ -58,7 +59,12 @@ class AppearanceMemory:
         if not runner.step.feature_size:
             return result
         outputs: Any = result.outputs
-        seen = self._seen_tracks(runner, np.flatnonzero(result.alive & (outputs.ids > 0) & (outputs.rows >= 0)))
+        slots = np.flatnonzero(result.alive & (outputs.ids > 0) & (outputs.rows >= 0))
+        if self.gallery and self.time - self.gallery.last_seen[0] < _GALLERY_SECONDS:
+            has_new_track = not set(self.gallery.ids.tolist()).issuperset(outputs.ids[slots].tolist())
+            if not has_new_track:
+                return result
+        seen = self._seen_tracks(runner, slots)
         oldest = self.time - runner.trained.model.config.reid_seconds
         self.gallery, old_ids = update_gallery(self.gallery or seen[:0], seen, oldest)
         if not old_ids:

@@ -6,6 +6,7 @@ from typing import Any
 
 from memot_jax.core.defaults import DEFAULT_MODEL
 from memot_jax.core.errors import InputError
+from memot_jax.detectors.base import open_detector
 from memot_jax.tracking.tracker import Tracker, update_batch
 from memot_jax.weights.trained import TrainedModel
 
@@ -24,6 +25,7 @@ class Cameras:
     def __init__(self, count: int, model: str | Path | TrainedModel = DEFAULT_MODEL, **options: Any) -> None:
         if count < 1:
             raise InputError(f"there must be at least one camera, not {count}")
+        options["detector"] = open_detector(options.get("detector"), options.get("device"))
         first = Tracker(model, **options)
         self._trackers = [first, *(Tracker(first.model, **options) for _ in range(count - 1))]
 

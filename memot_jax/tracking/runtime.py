@@ -78,8 +78,12 @@ class CompiledStep:
         self.state_layout = FlatLayout(self.empty_state)
         self._result_layout = FlatLayout(StepResult(Outputs.shapes(capacity), np.zeros(capacity, bool), np.int32(0)))
         # Detections are padded to as many rows as there are slots. An image is large, and is passed as it is.
-        takes_boxes = model.input_type is InputType.BOXES
-        self._input_layout = FlatLayout(model.input_shapes(capacity, feature_size)) if takes_boxes else None
+        self._input_layout = None
+        if model.input_type is InputType.BOXES:
+            shapes = model.input_shapes(capacity, feature_size)
+            if feature_size:  # as there always are where there are images
+                shapes["camera_shift"] = jax.ShapeDtypeStruct((2,), np.float32)
+            self._input_layout = FlatLayout(shapes)
         self._jitted_step = jax.jit(self._batched_step)
 
     def __call__(

@@ -327,11 +327,14 @@ class Tracker:
             self._set_feature_size(update.feature_size)
         if not self.preprocessor.uses_images:
             return update.inputs
-        self._appearance.follow_camera(self._runner, update.cues, update.coordinates)
-        if update.cues is None or self._feature_size:
+        camera_shift = self._appearance.follow_camera(update.cues, update.coordinates)
+        if update.cues is None:
             return update.inputs
-        self._runner.grow(0, histograms.FEATURE_SIZE)
-        return update.inputs | {"features": update.cues.histograms}
+        inputs = update.inputs | {"camera_shift": camera_shift}
+        if not self._feature_size:
+            self._runner.grow(0, histograms.FEATURE_SIZE)
+            inputs["features"] = update.cues.histograms
+        return inputs
 
     def _report(self, update: _Update, result: StepResult) -> Any:
         """Turns the step's result, which has a row for each memory slot, into what `update` returns."""

@@ -100,3 +100,35 @@ def test_a_crowd_that_fills_every_query_is_warned_of(calls, monkeypatch, recwarn
     monkeypatch.setattr(detector, "_run_network", lambda *_: crowd)
     with pytest.warns(memot_jax.InputWarning, match="at most 100 objects"):
         memot_jax.Tracker().update(image=image)
+
+
+def detections_with(probabilities, classes=detector.COCO_CLASSES):
+    """Returns what the detector makes of one query with these class probabilities."""
+    image = np.zeros((48, 64, 3), np.uint8)
+    proposals = detector._run_network(None, image)
+    proposals.logits[:2] = -30
+    proposals.logits[1, -1] = 0
+    proposals.logits[0, -1] = np.log(1 - sum(probabilities.values()))
+    for name, probability in probabilities.items():
+        proposals.logits[0, 1 + detector.COCO_CLASSES.index(name)] = np.log(probability)
+    return detector.DetrDetector(classes)(image)
+
+
+def test_an_object_whose_class_is_in_doubt_scores_as_one_whose_class_is_not(calls):
+    in_doubt = detections_with({"car": 0.4, "bus": 0.3, "cell phone": 0.29})
+    plain = detections_with({"car": 0.99})
+    assert in_doubt.classes.tolist() == plain.classes.tolist() == [2]
+    assert in_doubt.scores == pytest.approx(plain.scores, abs=1e-4)
+    assert plain.scores > 0.85
+
+
+@pytest.mark.parametrize(("probabilities", "classes"), [({"bus": 0.99}, ["car"]), ({"remote": 0.85}, ["remote"])])
+def test_a_related_class_or_a_guess_can_continue_a_track_but_not_confirm_one(calls, probabilities, classes):
+    detections = detections_with(probabilities, classes)
+    assert [detector.COCO_CLASSES[class_id] for class_id in detections.classes] == classes
+    tracker = memot_jax.Tracker(fps=10)
+    assert not any(len(tracker.update(detections)) for _ in range(20))
+
+
+def test_an_unrelated_class_gives_no_box(calls):
+    assert not len(detections_with({"dog": 0.99}, ["car"]))

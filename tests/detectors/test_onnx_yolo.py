@@ -4,12 +4,17 @@ The canvas is 64 x 64, and so has 8 x 8 + 4 x 4 + 2 x 2 = 84 cells. The image is
 0.16 to 64 x 32, and a centred one puts 16 rows of padding above it.
 """
 
+import pickle
+
 import numpy as np
 import pytest
+from PIL import Image
 
+from memot_jax import Tracker
 from memot_jax.core.errors import InputError, InputWarning
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.detectors.onnx import OnnxDetector
+from memot_jax.io.tables import read_table
 from tests.detectors.onnx_files import IMAGE, Reading, assert_finds, write_json, write_onnx
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -217,3 +222,18 @@ def test_a_decoded_yolox_of_other_classes_needs_their_names_to_tell_it_from_yolo
 def test_a_file_with_yoloxs_shape_but_another_meaning_is_refused(tmp_path, rows):
     with pytest.raises(InputError, match="YOLOX's shape, but not its values"):
         by_rows(tmp_path, rows)
+
+
+def test_the_command_and_a_pickled_tracker_take_the_file_and_its_class_names(memot, tmp_path):
+    rows = dense_rows(6)
+    rows[7] = [*CENTRED_BOX, 0.05, 0.9]
+    rows[9] = [50, 28, 8, 8, 0.9, 0.05]
+    yolov8(tmp_path, rows)
+    for number in range(3):
+        Image.fromarray(IMAGE).save(tmp_path / f"{number}.png")
+    options = "--detector", tmp_path / "model.onnx", "--classes", "bee", "--fps", 10
+    memot("track", tmp_path, *options, "--out", tmp_path / "out")
+    np.testing.assert_allclose(read_table(tmp_path / "out" / f"{tmp_path.name}.txt").boxes, [IMAGE_BOX] * 3, atol=2)
+
+    tracker = pickle.loads(pickle.dumps(Tracker(detector=tmp_path / "model.onnx")))
+    assert sorted(tracker.class_names[index] for index in tracker.update(image=IMAGE).classes) == ["ant", "bee"]

@@ -9,9 +9,10 @@ import pytest
 import memot_jax
 from data_pipelines.boxes.rollouts import Packer, Rollouts
 from memot_jax.models.detections import PaddedDetections
-from memot_jax.models.mmtt_plus import MMTTPlusConfig, linear_fits
+from memot_jax.models.mmtt_plus import MMTTPlusConfig, appearance, linear_fits
 from memot_jax.models.mmtt_plus.features import overlap_features
 from memot_jax.models.mmtt_plus.targets import IdentityVotes
+from memot_jax.models.protocol import with_settings
 
 SHIPPED = memot_jax.load()
 FRAMES = 12
@@ -75,7 +76,8 @@ def labelled_frames(identities, left_edges=(100, 160)):
 @jax.jit
 def label_rollout(frames):
     state = SHIPPED.model.initial_rollout_state(SLOTS, feature_size=0, objects=2)
-    _, (examples, _) = SHIPPED.model.label_rollout(SHIPPED.params, state, frames)
+    model = with_settings(SHIPPED.model, memory_of_truth=1.6)
+    _, (examples, _) = model.label_rollout(SHIPPED.params, state, frames)
     return examples
 
 
@@ -163,4 +165,18 @@ def test_the_step_lowers_for_accelerators_with_no_host_callback(platform):
 
 
 def test_the_shipped_model_has_todays_default_settings():
-    assert dataclasses.asdict(SHIPPED.model.config) == dataclasses.asdict(MMTTPlusConfig())
+    of_the_last_stage = {"appearance_dim": 64, "memory_of_truth": 2.5, "train_appearance_only": True}
+    assert dataclasses.asdict(SHIPPED.model.config) == dataclasses.asdict(MMTTPlusConfig(**of_the_last_stage))
+
+
+def test_each_link_is_compared_with_its_own_track_and_with_the_best_of_the_others():
+    # Three tracks at 0, 60 and 90 degrees, of which the last is tentative; detections at 0 and 90, and one with none.
+    templates = np.float32([[2, 0], [1, 3**0.5], [0, 1]])
+    features = np.float32([[1, 0], [0, 1], [0, 0]])
+    nearest = np.tile([0, 1, 2], (3, 1))
+    tracks = appearance.TrackAppearance.start(templates)
+    distances = appearance.compare(templates, tracks, np.array([True, True, False]), features, nearest)
+    far = 1 - 3**0.5 / 2
+    np.testing.assert_allclose(np.exp(distances.values[:, :2, 0]), [[0, 1], [0.5, far], [1, 0]], atol=2e-4)
+    np.testing.assert_allclose(np.exp(distances.rivals[:, :2, 0]), [[0.5, far], [0, 1], [0, far]], atol=2e-4)
+    assert distances.is_known[1].tolist() == [True, True, False]

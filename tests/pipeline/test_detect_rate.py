@@ -92,6 +92,15 @@ def test_one_missed_detection_is_bridged_and_marked(tmp_path):
     assert [number for number, tracks in enumerate(results) if tracks.lost[0]] == list(range(22, 28))
 
 
+def test_a_rate_also_thins_a_file_of_detections_and_no_frame_is_lost(tmp_path):
+    rows = [[number, -1, 20 + number, 40, 24, 24, 0.9] for number in range(5, 41, 3)]
+    np.savetxt(tmp_path / "boxes.txt", rows, "%g", ",")
+    video = write_square(tmp_path / "a.mp4", 20 + np.arange(1, 41))
+    tracked_frames = list(memot_jax.track_video(video, detections=tmp_path / "boxes.txt", detect_fps=5))
+    assert [frame.number for frame, _ in tracked_frames] == list(range(1, 41))
+    np.testing.assert_allclose([tracks.boxes[0, 0] for _, tracks in tracked_frames[4:35]], range(25, 56), atol=2)
+
+
 def test_a_frame_is_converted_only_when_it_is_looked_at(tmp_path, monkeypatch):
     conversions = []
     to_rgb = decoding.Orientation.to_rgb

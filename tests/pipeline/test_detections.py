@@ -165,7 +165,7 @@ def test_ctrl_c_ends_a_live_stream_whose_results_never_replace_earlier_ones(memo
     with serving(write_video(tmp_path / "a.ts", np.arange(30) / 10).read_bytes()) as address:
         for name in "yard.txt", "yard-2.txt":
             assert "4 frames, 2 tracks" in memot(
-                "track", address, "--detections", tmp_path / "boxes.txt", "--out", tmp_path
+                "track", address, "--detections", tmp_path / "boxes.txt", "--no-appearance", "--out", tmp_path
             )
             assert read_table(tmp_path / name).frames[-1] == 4
 

@@ -153,6 +153,7 @@ def test_a_sequence_may_hold_its_frames_as_a_video(tmp_path):
     (tmp_path / "yard").mkdir()
     write_video(tmp_path / "yard" / "video.mp4", np.arange(10) / 10)
     write_boxes(tmp_path / "yard" / "det" / "det.txt", range(1, 11))
+    (tmp_path / "yard" / "seqinfo.ini").write_text("[Sequence]\nframeRate=10\nseqLength=10\n")
     tracked = list(memot_jax.track_video(tmp_path / "yard", detections="det/det.txt"))
     assert [(frame.image.shape, len(tracks)) for frame, tracks in tracked] == [((48, 64, 3), 1)] * 10
     assert tracked[-1][0].time == pytest.approx(0.9)

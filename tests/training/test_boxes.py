@@ -12,6 +12,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 
 import memot_jax
 from data_pipelines.boxes.rollouts import Rollouts
@@ -94,6 +95,15 @@ def test_fine_tuning_starts_from_the_shipped_weights_and_the_result_tracks(folde
     changes = jax.tree.map(lambda new, old: np.abs(np.subtract(new, old)).max(), tuned.params, shipped.params)
     assert 0 < max(jax.tree.leaves(changes)) < 0.02
     assert scores_of(memot, folder / "tuned", folder / "data", folder / "out")["IDF1"] == 100
+
+
+def test_the_appearance_stage_changes_only_the_appearance_encoder(folder, memot):
+    memot(*train_command(folder, "appearance", "mmtt_appearance", **SMALL_RUN, validate_every=0))
+    trained = flatten_dict(memot_jax.load(folder / "appearance").params)
+    shipped = flatten_dict(memot_jax.load("mmtt-plus").params)
+    changed = {path for path in shipped if not np.array_equal(trained[path], shipped[path])}
+    assert changed == {path for path in shipped if "appearance" in path}
+    assert len(changed) == 6
 
 
 def test_a_run_that_resumes_in_mid_epoch_on_other_threads_ends_with_the_same_weights(folder, memot, monkeypatch):

@@ -1,6 +1,7 @@
 """A detector that runs an ONNX file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class OnnxDetector:
         self._layout = find_detr_layout(self._graph) or find_yolo_layout(self._graph)
         self.class_names = self._layout.classes.names
         self.layout_name = self._layout.name
+        self._arguments = Path(path).absolute(), device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnnxDetector, self._arguments  # a session cannot be pickled, so a copy opens the file again
 
     def __call__(self, image: np.ndarray) -> Detections:
         """Returns the objects in a uint8 [H, W, 3] RGB image that have a score of at least 0.1, by falling score."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import jax
@@ -141,6 +142,16 @@ def log_size_boxes(boxes: Float[Array, "*B 4"]) -> Float[Array, "*B 4"]:
 def last_boxes(memory: Memory) -> Float[Array, "N 4"]:
     """Returns the box of each track's last observation, or a unit box for a free slot."""
     return jnp.where(memory.alive[:, None], memory.states.box[:, 0], 1)
+
+
+def shift_tracks(memory: Memory, shift: Float[Array, " 2"]) -> Memory:
+    """Returns the memory with every track's past moved by (x, y), as the background has moved in the image."""
+    fits = memory.track_state.fits
+    box_shift = jnp.pad(shift, (0, 2))
+    channel_shift = jnp.pad(shift, (0, fits.mean.shape[-1] - 2))
+    states = dataclasses.replace(memory.states, box=memory.states.box + box_shift * memory.seen[..., None])
+    fits = dataclasses.replace(fits, mean=fits.mean + channel_shift)
+    return dataclasses.replace(memory, states=states, track_state=dataclasses.replace(memory.track_state, fits=fits))
 
 
 def empty_memory(capacity: int, history: int, feature_size: int) -> Memory:

@@ -16,7 +16,7 @@ from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, overlap_f
 from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log
 from memot_jax.models.mmtt_plus.network import Network
 from memot_jax.models.mmtt_plus.scene import SCORE_WEIGHT_FLOOR, MatchStats, RejectedLinkStats, TrackStats
-from memot_jax.models.mmtt_plus.state import Observation, TrackState, last_boxes
+from memot_jax.models.mmtt_plus.state import Observation, TrackState, last_boxes, shift_tracks
 from memot_jax.models.protocol import Outputs, Params
 from memot_jax.ops.assignment import match_greedily
 from memot_jax.ops.boxes import apply_offsets, iou, to_corners
@@ -84,10 +84,13 @@ def track_frame(
         params: the network's parameters.
         memory: the state after the previous frame.
         inputs: what `PaddedDetections.from_inputs` reads, and `elapsed`, the seconds since the previous frame.
+            `camera_shift` is optional: the (x, y) by which the background has moved since then.
 
     Returns:
         The new memory, the frame's tracks, and a trace for training.
     """
+    if "camera_shift" in inputs:
+        memory = shift_tracks(memory, jnp.asarray(inputs["camera_shift"], jnp.float32))
     memory, frame = _read_frame(memory, inputs)
     memory = memory.end(memory.track_state.lost_seconds + frame.elapsed > config.max_lost_seconds)
     previous_boxes = last_boxes(memory)

@@ -36,7 +36,9 @@ def detect(sequence: Sequence, frames: range, config: BoxDataConfig) -> Detectio
     """Returns the built-in detector's output on these frames. It runs only on images that are not in the cache."""
     images = sequence.images()
     files = {ImageKey.of(images[number - 1]): images[number - 1] for number in frames}
-    settings = DEFAULT_DETECTOR, tuple(calibration.WEIGHTS), config.detect_classes
+    settings: tuple[object, ...] = DEFAULT_DETECTOR, tuple(calibration.WEIGHTS), config.detect_classes
+    if config.detect_classes != ("person",):
+        settings += tuple(calibration.OTHER_CLASS_WEIGHTS)
     cache = DetectionCache(Path(config.cache), video_name(sequence.name), settings)
     # float32 gives the same detections on every machine.
     detector = DetrDetector(config.detect_classes, precision="float32", with_features=True)

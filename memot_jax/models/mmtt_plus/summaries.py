@@ -1,8 +1,7 @@
-"""Reading and changing MMTT+'s memory between steps. These functions take NumPy arrays, and cannot be traced."""
+"""Describing the tracks in MMTT+'s memory, between steps. This takes NumPy arrays, and cannot be traced."""
 
 from __future__ import annotations
 
-import dataclasses
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -42,18 +41,4 @@ def summarize_tracks(memory: Memory, slots: np.ndarray) -> TrackSummaries:
         age_seconds=tracks.age_seconds[slots],
         boxes=memory.states.box[slots, 0],
         velocities=tracks.fits.slope[slots, linear_fits.MEDIUM, :2],
-    )
-
-
-def shift_tracks(memory: Memory, shift: np.ndarray) -> Memory:
-    """Returns the memory with every track's past moved by (x, y), as the background has moved in the image."""
-    boxes = memory.states.box.copy()
-    boxes[..., :2] += shift * memory.seen[..., None]
-    fits = memory.track_state.fits
-    means = fits.mean.copy()
-    means[..., :2] += shift
-    return dataclasses.replace(
-        memory,
-        states=dataclasses.replace(memory.states, box=boxes),
-        track_state=dataclasses.replace(memory.track_state, fits=dataclasses.replace(fits, mean=means)),
     )
