@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ import trackers
 
 import memot_jax
 from experiments.speed.timing import Row, format_duration, speedup_row, time_interleaved, time_once
+from memot_jax.appearance.histograms import colour_histograms
 from memot_jax.core.types import Tracks
 from memot_jax.evaluation import evaluate
 from memot_jax.io.benchmarks import rule_for
@@ -48,6 +50,11 @@ _APPEARANCE_CLIPS = (
     Clip("MOT17/train/MOT17-11-FRCNN", range(1, 201)),
 )
 _APPEARANCE_BOXES = 20
+_WAYS_TO_UPDATE: dict[str, Callable[[memot_jax.Tracker, np.ndarray, np.ndarray], Tracks]] = {
+    "boxes alone": lambda tracker, boxes, _: tracker.update(boxes),
+    "appearance": lambda tracker, boxes, image: tracker.update(boxes, features=colour_histograms(image, boxes)),
+    "appearance and camera motion": lambda tracker, boxes, image: tracker.update(boxes, image=image),
+}
 _FPS = 30
 _PRECISION_STRIDE = 3
 
@@ -95,22 +102,22 @@ def cameras(root: Path) -> Iterator[Row]:
 
 
 def appearance(root: Path) -> Iterator[Row]:
-    """Times `Tracker.update` on 20 people with and without their 1080p image, under a still and a moving camera."""
+    """Measures what a 1080p image adds to `Tracker.update` on up to 20 people, under a still and a moving camera."""
     for clip in _APPEARANCE_CLIPS:
         labels = _read_pedestrians(root, clip)
         files = Sequence.from_folder(root / clip.folder).images()
-        with_image = memot_jax.Tracker()
-        boxes_alone = memot_jax.Tracker()
-        extra_seconds = []
-        counts = []
         images = [np.asarray(read_image(files[frame - 1])) for frame in clip.frames]
-        for frame, image in zip(clip.frames, images, strict=True):
-            boxes = labels.between(frame, frame).boxes[:_APPEARANCE_BOXES]
-            seconds = time_once(functools.partial(with_image.update, boxes, image=image))
-            extra_seconds.append(seconds - time_once(functools.partial(boxes_alone.update, boxes)))
-            counts.append(len(boxes))
-        measured = f"{Path(clip.folder).name}, {np.mean(counts):.0f} boxes"
-        yield Row("The time that an image adds to `update`", measured, format_duration(np.median(extra_seconds).item()))
+        all_boxes = [labels.between(frame, frame).boxes[:_APPEARANCE_BOXES] for frame in clip.frames]
+        times: dict[str, list[float]] = {name: [] for name in _WAYS_TO_UPDATE}
+        for _, (name, update_tracker) in itertools.product(range(_UPDATE_ROUNDS), _WAYS_TO_UPDATE.items()):
+            tracker = memot_jax.Tracker()
+            for boxes, image in zip(all_boxes, images, strict=True):
+                times[name].append(time_once(functools.partial(update_tracker, tracker, boxes, image)))
+        baseline = statistics.median(times.pop("boxes alone"))
+        count = np.mean([len(boxes) for boxes in all_boxes])
+        measured = f"{Path(clip.folder).name}, {count:.0f} boxes, which alone take {format_duration(baseline)}"
+        for name, seconds in times.items():
+            yield Row(f"The time added by {name}", measured, format_duration(statistics.median(seconds) - baseline))
 
 
 def precision(root: Path) -> Iterator[Row]:
