@@ -87,7 +87,7 @@ def test_tracking_goes_on_with_the_same_tracker_when_the_camera_comes_back(addre
     # Another thread warns as soon as the first camera stops, so the warnings are recorded from before that.
     with pytest.warns(InputWarning, match="reconnecting") as notes:  # noqa: PT031
         with camera(address, left=10):
-            run = memot_jax.track_video(address, detector=find_white_box)
+            run = memot_jax.track_video(address, detector=find_white_box, appearance=False)
             first_frame, first_tracks = wait_for_track(left=10)
         time.sleep(7)  # longer than a lost track is kept
         with camera(address, left=120):
