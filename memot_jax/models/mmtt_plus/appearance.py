@@ -144,8 +144,8 @@ def link_features(distances: Distances, tracks: TrackAppearance, scene: SceneApp
     has_own = (tracks.match_weight > 0)[:, None]
 
     of_links = [
-        (values - match_mean) * has_matches,
-        (values - match_mean) / match_std * has_matches,
+        values - match_mean,
+        (values - match_mean) / match_std,
         (values - other_mean) * has_others,
         (values - other_mean) / other_std * has_others,
         (values - own_mean[:, None]) * has_own[:, None],
@@ -167,7 +167,7 @@ def link_features(distances: Distances, tracks: TrackAppearance, scene: SceneApp
         jnp.broadcast_to(of_scene, (*values.shape[:2], len(of_scene))),
     ]
     features = 2 * signed_log(jnp.concatenate(columns, axis=-1))
-    is_known = distances.is_known[..., None]
+    is_known = distances.is_known[..., None] & has_matches  # until then, nothing tells how far to trust a distance
     return jnp.concatenate([is_known, jnp.where(is_known, features, 0)], axis=-1)
 
 
