@@ -8,7 +8,8 @@ One step, `step.track_frame`, goes from a frame's boxes to ids:
 2. **Build the graph** (`features`). Each track is linked to its K nearest detections. Tracks, detections and links
    get features in units of box sizes and seconds, so the image's size and the frame rate do not matter.
 3. **Encode** (`encoders`). The Track Encoder embeds each track, and forecasts its box as a Kalman filter would. The
-   Detection Encoder embeds each detection.
+   Detection Encoder embeds each detection. Where there are re-ID features, the Appearance Encoder weighs what they
+   say about each link (`appearance`).
 4. **Score the links** (`decoder`). In the Memory Decoder, links that have a track or a detection in common compete for
    a few rounds. It gives a probability for each link, and one for each detection of being worth a new track.
 5. **Match** greedily on those probabilities.
