@@ -84,6 +84,8 @@ def test_tracking_goes_on_with_the_same_tracker_when_the_camera_comes_back(addre
     def wait_for_track(left):
         return next((frame, tracks) for frame, tracks in run if np.any(np.abs(tracks.boxes[:, 0] - left) < 2))
 
+    # Compiling would leave a long gap before the outage too, and two in a row are taken for a time-lapse.
+    memot_jax.Tracker().update([[0, 0, 9, 9]])
     # Another thread warns as soon as the first camera stops, so the warnings are recorded from before that.
     with pytest.warns(InputWarning, match="reconnecting") as notes:  # noqa: PT031
         with camera(address, left=10):
