@@ -21,7 +21,7 @@ def simulate_features(
     truth: GroundTruth, detections: ClipDetections, feature_size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Returns [T, D, F] re-ID features. Each mixes the looks of the objects in its box with the background's."""
-    if rng.random() < _PURE_NOISE_PROB or not detections.valid.size:
+    if rng.random() < _PURE_NOISE_PROB or not detections.valid.size * feature_size:
         return rng.standard_normal((*detections.valid.shape, feature_size), np.float32)
     looks = _draw_looks(truth, feature_size, rng)
     shares = _object_shares(truth, detections, rng)
