@@ -122,7 +122,7 @@ def draw_scenes(rng: np.random.Generator) -> Image.Image:
             overlay = Overlay(trail=truth.frame_count)
             for boxes, present in zip(truth.boxes * PICTURE_SIDE, truth.present, strict=True):
                 ids = np.flatnonzero(present)
-                image = overlay.draw(background, ids, boxes[ids], predicted=np.zeros(len(ids), bool))
+                image = overlay.draw(background, ids, boxes[ids], lost=np.zeros(len(ids), bool))
             picture.paste(Image.fromarray(image), (column * PICTURE_SIDE, row * PICTURE_SIDE))
     return picture
 

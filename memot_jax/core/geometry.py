@@ -35,6 +35,13 @@ def nms(boxes: np.ndarray, iou_threshold: float | np.ndarray) -> np.ndarray:
     return kept
 
 
+def to_corners(boxes: np.ndarray) -> np.ndarray:
+    """Converts [N, 4] boxes from (centre x, centre y, width, height) to (x1, y1, x2, y2)."""
+    centres = boxes[:, :2]
+    half_sizes = boxes[:, 2:] / 2
+    return np.concatenate([centres - half_sizes, centres + half_sizes], axis=1)
+
+
 def side_lengths(boxes: np.ndarray) -> np.ndarray:
     """Returns (w, h, w, h) for each box, which turns an offset relative to the box's size into one for its corners."""
     return np.tile(boxes[..., 2:] - boxes[..., :2], 2)

@@ -14,6 +14,7 @@ from scipy.special import softmax
 from memot_jax.core.defaults import DEFAULT_DETECTOR, DeviceName
 from memot_jax.core.devices import Device, find_device
 from memot_jax.core.errors import InputError, UnavailableError, warn_input
+from memot_jax.core.geometry import to_corners
 from memot_jax.core.types import Detections
 from memot_jax.detectors.calibration import calibrate
 from memot_jax.detectors.coco import COCO_CLASSES, SUPERCATEGORIES
@@ -88,12 +89,9 @@ class DetrDetector:
         all_probabilities = _class_probabilities(proposals)
         probabilities = all_probabilities[:, [columns[name] for name in self._classes]]
         related_probabilities = all_probabilities[:, [columns[name] for name in self._related]].sum(axis=1)
-        centres = proposals.boxes[:, :2]
-        half_sizes = proposals.boxes[:, 2:] / 2
-        normalized_boxes = np.concatenate([centres - half_sizes, centres + half_sizes], axis=1)
         height, width, _ = image.shape
         return Detections(
-            boxes=normalized_boxes * np.array([width, height, width, height], np.float32),
+            boxes=to_corners(np.asarray(proposals.boxes)) * np.array([width, height, width, height], np.float32),
             scores=np.maximum(probabilities.sum(axis=1), _RELATED_CLASS_WEIGHT * related_probabilities),
             classes=self._class_ids[probabilities.argmax(axis=1)],
             features=proposals.embeddings,

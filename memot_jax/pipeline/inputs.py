@@ -40,7 +40,13 @@ class FrameReader:
         image = frame.image if self._needs_images else None
         return self._tracker.preprocessor.from_detections(file.at(frame.number), image)
 
-    def in_first_pixels(self, frame: Frame, inputs: ModelInputs) -> ModelInputs:
+    def accept(self, frame: Frame, inputs: ModelInputs, schedule: Schedule) -> ModelInputs:
+        """Returns what `inputs_of` gave, ready for the tracker, and tells the schedule. Frames must come in order."""
+        inputs = self._in_first_pixels(frame, inputs)
+        schedule.observe(frame.time, inputs)
+        return inputs
+
+    def _in_first_pixels(self, frame: Frame, inputs: ModelInputs) -> ModelInputs:
         """Returns detections in the first frame's pixels, so that tracks carry on when a video's resolution changes."""
         self._first_size = self._first_size or frame.size
         if not (self._tracker.takes_boxes and frame.size and self._first_size) or frame.size == self._first_size:
@@ -61,7 +67,7 @@ class FrameReader:
         frames = source.frames(with_images or self._needs_images)
         if not self._needs_images:  # looking boxes up is quicker than passing them between threads
             for frame, is_due in self._due_frames(frames, schedule):
-                yield self._observed(frame, self.inputs_of(frame) if is_due else None, schedule)
+                yield frame, self.accept(frame, self.inputs_of(frame), schedule) if is_due else None
             return
 
         # The schedule learns of each result at a fixed point, so the threads' timing cannot change what it chooses.
@@ -70,7 +76,7 @@ class FrameReader:
         def pop_all_but(running: int) -> Generator[tuple[Frame, ModelInputs | None]]:
             while waiting and (not waiting[0][1] or sum(bool(future) for _, future in waiting) > running):
                 frame, future = waiting.popleft()
-                yield self._observed(frame, future.result() if future else None, schedule)
+                yield frame, self.accept(frame, future.result(), schedule) if future else None
 
         threads = _DETECTOR_THREADS if self._tracker.preprocessor.is_thread_safe else 1
         with contextlib.closing(read_ahead(frames, source.interrupt)) as frames, ThreadPoolExecutor(threads) as pool:
@@ -108,11 +114,3 @@ class FrameReader:
             raise
         if skipped:
             yield skipped, True
-
-    def _observed(
-        self, frame: Frame, inputs: ModelInputs | None, schedule: Schedule
-    ) -> tuple[Frame, ModelInputs | None]:
-        if inputs:
-            inputs = self.in_first_pixels(frame, inputs)
-            schedule.observe(frame.time, inputs)
-        return frame, inputs

@@ -116,9 +116,7 @@ def track_source(
         return tracks
 
     def detect_and_update(frame: Frame) -> Tracks:
-        inputs = reader.in_first_pixels(frame, reader.inputs_of(frame))
-        schedule.observe(frame.time, inputs)
-        return update(frame, inputs)
+        return update(frame, reader.accept(frame, reader.inputs_of(frame), schedule))
 
     def keyframes() -> Generator[Keyframe]:
         skipped: list[Frame] = []

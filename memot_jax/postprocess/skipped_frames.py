@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memot_jax.core.errors import InputError
+from memot_jax.core.geometry import to_corners
 from memot_jax.core.types import NO_ROW, Frame, Tracks
 
 type TrackedFrame = tuple[Frame, Tracks]
@@ -64,8 +65,8 @@ def extrapolate(previous: TrackedFrame | None, latest: TrackedFrame, frame: Fram
     # A change in size is mostly noise, and would turn a box inside out if it went on.
     centres = (moved.boxes[:, :2] + moved.boxes[:, 2:]) / 2
     boxes = _boxes_in(frame, latest)
-    half_sizes = (boxes[:, 2:] - boxes[:, :2]) / 2
-    return dataclasses.replace(moved, boxes=np.concatenate([centres - half_sizes, centres + half_sizes], axis=1))
+    sizes = boxes[:, 2:] - boxes[:, :2]
+    return dataclasses.replace(moved, boxes=to_corners(np.concatenate([centres, sizes], axis=1)))
 
 
 def _with_hindsight(before: TrackedFrame | None, keyframe: Keyframe, after: Keyframe) -> Keyframe:

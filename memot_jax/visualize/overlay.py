@@ -42,14 +42,14 @@ class Overlay:
     def __init__(self, trail: int) -> None:
         self._recent_centres: collections.deque[dict[int, list[float]]] = collections.deque(maxlen=max(trail, 1))
 
-    def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    def draw(self, image: np.ndarray, ids: np.ndarray, boxes: np.ndarray, lost: np.ndarray) -> np.ndarray:
         """Returns a copy of the next frame with its tracks drawn on it.
 
         Args:
             image: uint8 [H, W, 3] in RGB order.
             ids: [K] track ids.
             boxes: [K, 4] as (x1, y1, x2, y2), in pixels.
-            predicted: [K] whether each box is only predicted. Those are dashed.
+            lost: [K] whether the detector missed each object. Those boxes are dashed.
         """
         canvas = Image.fromarray(image)
         track_ids = ids.tolist()
@@ -65,8 +65,8 @@ class Overlay:
             trail = [tuple(past[track_id]) for past in self._recent_centres if track_id in past]
             draw.line(trail, colour(track_id), line_width, joint="curve")
 
-        for track_id, (x1, y1, x2, y2), is_predicted in zip(track_ids, boxes.tolist(), predicted, strict=True):
-            if is_predicted:
+        for track_id, (x1, y1, x2, y2), is_lost in zip(track_ids, boxes.tolist(), lost, strict=True):
+            if is_lost:
                 for dash in _dashes(x1, y1, x2, y2, _DASH_LENGTH * line_width):
                     draw.line(dash, colour(track_id), line_width)
             else:

@@ -36,10 +36,10 @@ def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[
     overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
     shown = np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool)
 
-    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray, predicted: np.ndarray) -> None:
+    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray, lost: np.ndarray) -> None:
         nonlocal shown
         if len(ids) or not file or frame.number in file.detector_frames:
-            shown = ids, boxes, predicted
+            shown = ids, boxes, lost
         writer.write(overlay.draw(np.asarray(frame.image), *shown), frame.time, frame.pixel_aspect)
 
     with (

@@ -63,7 +63,7 @@ def test_a_failed_run_keeps_the_earlier_result_and_the_tracks_so_far(memot, tiny
 def test_a_trail_joins_an_ids_recent_centres_in_its_colour():
     overlay, black = Overlay(trail=3), np.zeros((100, 200, 3), np.uint8)
     for x in 20, 60, 100, 140:
-        image = overlay.draw(black, np.array([7]), np.array([[x - 10.0, 40, x + 10, 60]]), predicted=np.array([False]))
+        image = overlay.draw(black, np.array([7]), np.array([[x - 10.0, 40, x + 10, 60]]), lost=np.array([False]))
     assert tuple(image[50, 80]) == tuple(image[45, 130]) == colour(7)
     assert not image[50, 40].any()
     assert not black.any()

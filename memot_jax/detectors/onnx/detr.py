@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from memot_jax.core.errors import warn_input
+from memot_jax.core.geometry import to_corners
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.detectors.onnx.classes import COCO_ID_COUNT, SPARSE_COCO, classes_of_labels, classes_of_scores
 from memot_jax.detectors.onnx.graph import DEFAULT_SIZE, MASK_INPUT, SIZES_INPUT, TARGET_SIDE, Graph, Outputs
-from memot_jax.detectors.onnx.layout import Candidates, Layout, corners, in_unit_range
+from memot_jax.detectors.onnx.layout import Candidates, Layout, in_unit_range
 from memot_jax.detectors.onnx.preprocessing import (
     IMAGENET,
     UNIT_RANGE,
@@ -104,7 +105,7 @@ def _query_layout(
     def decode(outputs: Outputs) -> Candidates:
         logits = outputs[logits_name][0]
         probabilities = softmax(logits, axis=1) if family.has_softmax else expit(logits)
-        return Candidates(corners(outputs[boxes_name][0]), *classes.best(probabilities))
+        return Candidates(to_corners(outputs[boxes_name][0]), *classes.best(probabilities))
 
     preprocessing = _preprocessing(graph, family, settings)
     # The original DETR gives duplicates high scores. Its successors, which have sigmoids, do not.

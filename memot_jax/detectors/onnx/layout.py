@@ -29,13 +29,6 @@ class Layout(NamedTuple):
     needs_nms: bool = False
 
 
-def corners(boxes: np.ndarray) -> np.ndarray:
-    """Converts [N, 4] boxes from (centre x, centre y, width, height) to (x1, y1, x2, y2)."""
-    centres = boxes[:, :2]
-    half_sizes = boxes[:, 2:] / 2
-    return np.concatenate([centres - half_sizes, centres + half_sizes], axis=1)
-
-
 def in_unit_range(values: np.ndarray) -> bool:
     """Returns whether all the values are from 0 to 1, give or take the rounding of a quantized network."""
     return bool((np.abs(values - 0.5) <= 0.51).all())

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memot_jax.core.geometry import to_corners
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.detectors.onnx.classes import Classes, classes_of_labels, classes_of_scores
 from memot_jax.detectors.onnx.graph import Graph, Outputs
 from memot_jax.detectors.onnx.grid import find_grid
-from memot_jax.detectors.onnx.layout import Candidates, Layout, corners, in_unit_range, is_whole
+from memot_jax.detectors.onnx.layout import Candidates, Layout, in_unit_range, is_whole
 from memot_jax.detectors.onnx.preprocessing import UNIT_RANGE, Letterbox, Preprocessing, Size
 from memot_jax.detectors.onnx.settings import Settings, read_settings
 from memot_jax.detectors.onnx.yolox import yolox_layout
@@ -74,7 +75,7 @@ def _yolov8_layout(export: _Export) -> Layout:
 
     def decode(outputs: Outputs) -> Candidates:
         rows = outputs[export.output_name][0].T
-        return Candidates(corners(rows[:, :4]), *classes.best(rows[:, 4:]))
+        return Candidates(to_corners(rows[:, :4]), *classes.best(rows[:, 4:]))
 
     return Layout("YOLOv8", _letterbox(export), decode, classes, needs_nms=True)
 
@@ -89,7 +90,7 @@ def _yolov5_layout(export: _Export) -> Layout:
         class_scores, indices = classes.best(rows[:, 5:])
         # With one class, its score is never trained.
         scores = objectness * class_scores if len(classes.names) > 1 else objectness
-        return Candidates(corners(rows[:, :4]), scores, indices)
+        return Candidates(to_corners(rows[:, :4]), scores, indices)
 
     return Layout("YOLOv5", _letterbox(export), decode, classes, needs_nms=True)
 
@@ -124,7 +125,7 @@ def _rt_detr_layout(export: _Export) -> Layout:
     def decode(outputs: Outputs) -> Candidates:
         rows = outputs[export.output_name][0]
         scores, indices = (rows[:, 4], classes.indices(rows[:, 5])) if is_labelled else classes.best(rows[:, 4:])
-        return Candidates(corners(rows[:, :4]), scores, indices)
+        return Candidates(to_corners(rows[:, :4]), scores, indices)
 
     preprocessing = Preprocessing(export.size, UNIT_RANGE)
     return Layout("Ultralytics' RT-DETR", preprocessing, decode, classes, has_normalized_boxes=True)

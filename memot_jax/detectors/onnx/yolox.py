@@ -3,11 +3,12 @@
 import numpy as np
 
 from memot_jax.core.errors import warn_input
+from memot_jax.core.geometry import to_corners
 from memot_jax.detectors.coco import COCO_CLASSES
 from memot_jax.detectors.onnx.classes import NAMING_ADVICE, classes_of_scores
 from memot_jax.detectors.onnx.graph import Graph, Outputs
 from memot_jax.detectors.onnx.grid import Grid
-from memot_jax.detectors.onnx.layout import Candidates, Layout, corners, in_unit_range, is_whole
+from memot_jax.detectors.onnx.layout import Candidates, Layout, in_unit_range, is_whole
 from memot_jax.detectors.onnx.preprocessing import IMAGENET, RAW_BGR, Letterbox, Normalization, Preprocessing
 from memot_jax.detectors.onnx.settings import Settings
 
@@ -34,7 +35,7 @@ def yolox_layout(graph: Graph, settings: Settings, grid: Grid, output_name: str)
         rows = outputs[output_name][0]
         boxes = rows[:, :4] if is_decoded else _decode_boxes(rows, grid)
         class_scores, indices = classes.best(rows[:, 5:])
-        return Candidates(corners(boxes), rows[:, 4] * class_scores, indices)
+        return Candidates(to_corners(boxes), rows[:, 4] * class_scores, indices)
 
     preprocessing = Preprocessing(grid.size, normalization, Letterbox.TOP_LEFT)
     return Layout("YOLOX", preprocessing, decode, classes, needs_nms=True)
