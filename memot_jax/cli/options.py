@@ -8,6 +8,7 @@ from typing import Any, get_args
 from memot_jax.core.defaults import DEFAULT_DETECTOR, DEFAULT_FPS, DEFAULT_MODEL, DeviceName
 from memot_jax.core.errors import InputError
 from memot_jax.core.limits import check_detect_fps
+from memot_jax.io.read_options import INPUT_FORMATS, ReadOptions
 
 
 def path(text: str) -> Path:
@@ -40,6 +41,33 @@ def add_fps(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fps", type=float, metavar="F", help=f"the frame rate (default: the source's, or {DEFAULT_FPS:g})"
     )
+
+
+def add_reading(parser: argparse.ArgumentParser, with_labels: bool = False) -> None:
+    """Declares the options that say how tables are read. `with_labels` is for a command that reads labels too."""
+    add = parser.add_argument
+    add(
+        "--input-format",
+        type=str.lower,
+        choices=INPUT_FORMATS,
+        metavar="NAME",
+        help="what a table holds, where it cannot say so itself: mot, xyxy (corners), cxcywh (centres), kitti, "
+        "visdrone or yolo; in a folder with several formats, which to read",
+    )
+    if with_labels:
+        add("--labels-format", type=str.lower, choices=INPUT_FORMATS, metavar="NAME", help="the same, for the labels")
+    add("--no-checks", action="store_true", help="turn off the checks of the input that rest on a guess")
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    """Returns how results or detections are read."""
+    return ReadOptions(arguments.input_format, checks=not arguments.no_checks)
+
+
+def label_options(arguments: argparse.Namespace) -> ReadOptions:
+    """Returns how labels are read. A data set's name in --input-format holds for them too."""
+    data_set = arguments.input_format if arguments.input_format in ("kitti", "visdrone") else None
+    return ReadOptions(arguments.labels_format or data_set, checks=not arguments.no_checks, flag="--labels-format")
 
 
 def add_tracking(parser: argparse.ArgumentParser) -> None:

@@ -111,6 +111,8 @@ class Tracks:
             By default, those are the tracks that have no row.
         lost: [K] whether the detector looked for each object, and missed it. It differs from `predicted`, its default,
             only in a frame that the detector skipped, where it is as in the frames that the box was worked out from.
+        interpolated: [K] which of the `predicted` boxes lie between an earlier and a later box of their track. By
+            default, none do.
     """
 
     ids: np.ndarray
@@ -120,12 +122,15 @@ class Tracks:
     rows: np.ndarray
     predicted: np.ndarray = None  # type: ignore[assignment]
     lost: np.ndarray = None  # type: ignore[assignment]
+    interpolated: np.ndarray = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.predicted is None:
             object.__setattr__(self, "predicted", self.rows == NO_ROW)
         if self.lost is None:
             object.__setattr__(self, "lost", self.predicted)
+        if self.interpolated is None:
+            object.__setattr__(self, "interpolated", np.zeros(len(self.ids), bool))
 
     def __len__(self) -> int:
         return len(self.ids)

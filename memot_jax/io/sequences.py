@@ -12,7 +12,8 @@ from memot_jax.core.limits import check_fps
 from memot_jax.io.benchmarks import RULES, rule_for, video_name
 from memot_jax.io.classes import read_class_names
 from memot_jax.io.images import list_images
-from memot_jax.io.tables import Table, read_ignored_regions, read_table
+from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
+from memot_jax.io.tables import Table, TableFile, read_ignored_regions, read_table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,6 +82,10 @@ class Sequence:
                 if int(after.stem) != int(before.stem) + 1:
                     raise InputError(f"{self.image_folder}: the numbering jumps from {before.name} to {after.name}")
         return files
+
+    def read(self, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> TableFile:
+        """Reads this sequence's labels or results, in any format."""
+        return TableFile.read(path, self.last_frame(), options=options)
 
     def labels(self) -> Table:
         """Reads every row of the label file, including those that the benchmark ignores, and the ignored regions."""

@@ -12,7 +12,9 @@ from memot_jax.core.types import Frame
 from memot_jax.io.benchmarks import video_name
 from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.images import ImageFiles, TiffStack
+from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
 from memot_jax.io.reader import VideoReader
+from memot_jax.io.tables import TableFile
 
 _IDLE_SECONDS = 60  # without detections, after which empty frames are passed over; every track has ended by then
 
@@ -93,6 +95,10 @@ class Source:
         for number in sorted(number for number in numbers if number <= len(self.images)):
             read_image = functools.partial(self._image_files.read, number)
             yield Frame(number, (number - 1) / self.fps, read_image, self._image_files.size(number))
+
+    def read(self, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> TableFile:
+        """Reads this source's results or labels, in any format."""
+        return TableFile.read(path, len(self.images) or None, options=options)
 
     def describe_frames(self, count: int) -> str:
         """Returns "N frames" for a command's summary, and says so if their rate had to be assumed."""

@@ -13,6 +13,7 @@ from memot_jax.core.geometry import are_normalized, pairwise_iou
 from memot_jax.core.limits import MAX_BOXES, MAX_FRAME
 from memot_jax.core.types import Tracks
 from memot_jax.io.columns import Columns, read_columns
+from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
 
 NO_CLASS = -1
 IGNORED_REGION = -2  # in labels, the class of a row that is not an object, but a region that nobody labelled
@@ -46,13 +47,22 @@ class Table:
     scores: np.ndarray
     classes: np.ndarray
     visibility: np.ndarray
+    lost: np.ndarray = None  # type: ignore[assignment]
+    predicted: np.ndarray = None  # type: ignore[assignment]
+    interpolated: np.ndarray = None  # type: ignore[assignment]
+    times: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        for name in "lost", "predicted", "interpolated":
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, np.zeros(len(self.frames), bool))
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         """Selects rows with a mask, an array of indices or a slice."""
-        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+        return type(self)(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
     @classmethod
     def from_tracks(cls, frames: Iterable[tuple[int, Tracks]], class_ids: np.ndarray | None = None) -> Self:
@@ -71,11 +81,18 @@ class Table:
             scores=tracks.scores,
             classes=tracks.classes if class_ids is None else class_ids[tracks.classes],
             visibility=np.where(tracks.lost, 0.0, 1.0),
+            lost=tracks.lost,
+            predicted=tracks.predicted,
+            interpolated=tracks.interpolated,
         )
 
     def merged_with(self, other: Self) -> Self:
         """Returns the rows of both tables, sorted by frame."""
-        columns = {name: np.concatenate([column, getattr(other, name)]) for name, column in vars(self).items()}
+        columns = {
+            name: np.concatenate([column, getattr(other, name)])
+            for name, column in vars(self).items()
+            if name != "times"
+        }
         return type(self)(**columns)[np.argsort(columns["frames"], kind="stable")]
 
     def between(self, first: int, last: int) -> Self:
@@ -104,9 +121,28 @@ class TableFile:
     table: Table
     line_numbers: np.ndarray
     counts_from_zero: bool
+    class_names: dict[int, str] = dataclasses.field(default_factory=dict)
+    has_class_ids: bool = True
+    start_is_known: bool = False
+    format: str = "mot"
+    fps: float | None = None
+
+    @property
+    def ignored_regions(self) -> Table:
+        return self.table[:0]
+
+    untracked = ignored_regions
+
+    def labels(self) -> Table:
+        return self.table_with_warning()
+
+    def with_classes_of(self, names: dict[int, str]) -> Self:
+        return self
 
     @classmethod
-    def read(cls, path: Path, last_frame: int | None = None, detections: bool = False) -> Self:
+    def read(
+        cls, path: Path, last_frame: int | None = None, detections: bool = False, options: ReadOptions = DEFAULT_OPTIONS
+    ) -> Self:
         """Reads and checks a file. A row that is invalid, or could be misread, raises `InputError`.
 
         Args:
@@ -188,6 +224,7 @@ def _build_table(columns: Columns, frame_offset: int) -> Table:
         scores=values.get("score", np.ones(count)),
         classes=values.get("class", np.full(count, NO_CLASS)).astype(np.int64),
         visibility=np.where(visibility < 0, 1, visibility),
+        lost=(visibility == 0) & (visibility < 0).any(),
     )
 
 
