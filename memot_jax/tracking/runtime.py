@@ -1,7 +1,9 @@
 """Running a model's pure step frame by frame: compiling it, keeping its memory, and resizing that memory on demand."""
 
+import collections
 import functools
 import math
+import threading
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -85,6 +87,8 @@ class CompiledStep:
                 shapes["camera_shift"] = jax.ShapeDtypeStruct((2,), np.float32)
             self._input_layout = FlatLayout(shapes)
         self._jitted_step = jax.jit(self._batched_step)
+        self._compiled_batch_sizes: set[int] = set()
+        self._compiler: threading.Thread | None = None
 
     def __call__(
         self, trained: TrainedModel, states: Sequence[jax.Array], frames: Sequence[Inputs]
@@ -93,7 +97,35 @@ class CompiledStep:
         packed_frames = [self._pack_inputs(inputs) for inputs in frames]
         with jax.enable_x64(False):  # the caller's program may have turned it on, and the state is packed as 32 bits
             states, results = self._jitted_step(trained.params, trained.thresholds, states, packed_frames)
+        self._compiled_batch_sizes.add(len(frames))
         return states, [self._result_layout.unpack(vector) for vector in np.asarray(results)]
+
+    def choose_batch_size(self, trained: TrainedModel, frames: Sequence[Inputs], last_size: int) -> int:
+        """Returns how many of these videos to step at once.
+
+        Each batch size is a program of its own. So that no video waits when a camera is added or removed, the last
+        size stays in use while another thread compiles the new one.
+        """
+        if len(frames) in self._compiled_batch_sizes or last_size not in self._compiled_batch_sizes:
+            return len(frames)
+        if not (self._compiler and self._compiler.is_alive()):
+            states = [trained.place(self.state_layout.pack(self.empty_state))] * len(frames)
+            self._compiler = threading.Thread(target=self, args=(trained, states, frames), name="memot-compile")
+            self._compiler.start()
+        return last_size
+
+    def in_batches(
+        self, trained: TrainedModel, states: Sequence[jax.Array], frames: Sequence[Inputs], batch_size: int
+    ) -> tuple[list[jax.Array], list[StepResult]]:
+        """Steps the videos in batches of exactly this size. The last batch is filled up with its last video."""
+        new_states: list[jax.Array] = []
+        results = []
+        for start in range(0, len(frames), batch_size):
+            indices = [min(index, len(frames) - 1) for index in range(start, start + batch_size)]
+            batch_states, batch_results = self(trained, [states[i] for i in indices], [frames[i] for i in indices])
+            new_states += batch_states
+            results += batch_results
+        return new_states[: len(frames)], results[: len(frames)]
 
     def _pack_inputs(self, inputs: Inputs) -> Any:
         if not self._input_layout:
@@ -147,7 +179,8 @@ class Runner:
         self.step = compiled_step(model, capacity, feature_size)
         self.state = self.step.empty_state
         self.slots_used: list[int] = []  # in each frame since the last chance to shrink
-        self._precompiled_for: CompiledStep | None = None
+        self.batch_size = 0  # of the last step
+        self._precompiled_for: tuple[CompiledStep, int] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A compiled step cannot be pickled, so a copy looks up its own.
@@ -189,16 +222,17 @@ class Runner:
             self.step.empty_state,
         )
 
-    def precompile(self, batch_size: int) -> None:
+    def precompile(self) -> None:
         """Has the other sizes of the memory compiled in idle time, so that a live video never waits for one."""
         step = self.step
-        if step is self._precompiled_for or step.model.input_type is not InputType.BOXES:
+        batch_size = self.batch_size
+        if (step, batch_size) == self._precompiled_for or step.model.input_type is not InputType.BOXES:
             return
         largest = max(_MAX_PRECOMPILED, _capacity_for(step.capacity + 1))
         capacities = sorted((size for size in CAPACITIES if size <= largest), key=lambda size: size <= step.capacity)
         jobs = (functools.partial(_compile, self.trained, size, step.feature_size, batch_size) for size in capacities)
         if _IDLE_WORKER.offer(jobs, owner=self):
-            self._precompiled_for = step
+            self._precompiled_for = step, batch_size
 
     def shrink(self, capacity: int) -> None:
         """Reduces the memory to this many slots, if it has more. They must be enough for its tracks."""
@@ -209,10 +243,24 @@ class Runner:
 
 
 def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> list[StepResult | None]:
-    """Steps several videos of one model as a batch, and returns each one's result as NumPy arrays.
+    """Steps several videos that share their weights, and returns each one's result as NumPy arrays.
 
-    A video whose frame is None keeps its state. A step that would evict a track is repeated with more slots.
+    Videos with the same settings and feature size form a batch. A video whose frame is None keeps its state.
     """
+    if len(runners) == 1:
+        return _step_batch(runners, frames)
+    batches = collections.defaultdict(list)
+    for index, runner in enumerate(runners):
+        batches[runner.trained.model, runner.step.feature_size].append(index)
+    results: dict[int, StepResult | None] = {}
+    for indices in batches.values():
+        batch_results = _step_batch([runners[index] for index in indices], [frames[index] for index in indices])
+        results.update(zip(indices, batch_results, strict=True))
+    return [results[index] for index in range(len(runners))]
+
+
+def _step_batch(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> list[StepResult | None]:
+    """Does `step_runners` for one batch. A step that would evict a track is repeated with more slots."""
     active = [index for index, frame in enumerate(frames) if frame is not None]
     if not active:
         return [None] * len(runners)
@@ -224,16 +272,18 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
     batch = [filler if frame is None else frame for frame in frames]
     detection_count = max(len(frame.get("boxes", ())) for frame in batch)
     slots = max(detection_count, *(runner.step.capacity for runner in runners))
-    feature_size = max(runner.step.feature_size for runner in runners)
+    trained = runners[0].trained
+    last_batch_size = max(runner.batch_size for runner in runners)
     while True:
         for runner in runners:
-            runner.grow(slots, feature_size)
+            runner.grow(slots, runner.step.feature_size)
         step = runners[0].step
-        states, results = step(runners[0].trained, [runner.packed_state for runner in runners], batch)
+        batch_size = step.choose_batch_size(trained, batch, last_batch_size)
+        states, results = step.in_batches(trained, [runner.packed_state for runner in runners], batch, batch_size)
         if all(results[index].evictions == runners[index].evictions for index in active):
             break
         if step.capacity >= CAPACITIES[-1]:
-            warnings.warn(f"more than {CAPACITIES[-1]} tracks at once: the longest lost are dropped", stacklevel=4)
+            warnings.warn(f"more than {CAPACITIES[-1]} tracks at once: the longest lost are dropped", stacklevel=5)
             break
         slots = step.capacity + 1
     for index in active:
@@ -241,7 +291,9 @@ def step_runners(runners: Sequence[Runner], frames: Sequence[Inputs | None]) -> 
         runners[index].evictions = results[index].evictions
         runners[index].slots_used.append(max(detection_count, int(results[index].alive.sum())))
     _IDLE_WORKER.busy_seconds += time.perf_counter() - start
-    runners[0].precompile(len(runners))
+    for runner in runners:
+        runner.batch_size = batch_size
+    runners[0].precompile()
     return [None if frame is None else result for frame, result in zip(frames, results, strict=True)]
 
 

@@ -382,23 +382,18 @@ def as_class_list(classes: Iterable[str | int] | str | int | None) -> list[str |
     return listed
 
 
-def update_batch(trackers: Sequence[Tracker], calls: Sequence[Mapping[str, Any] | None]) -> list[Any]:
-    """Does `tracker.update(**call)` for several trackers of one model, as a batch. A call of None skips its tracker."""
+def update_batch[Name](
+    trackers: Mapping[Name, Tracker], calls: Mapping[Name, Mapping[str, Any] | None]
+) -> dict[Name, Any]:
+    """Does `trackers[name].update(**calls[name])` for each name, as a batch. A tracker with no call gives None."""
     updates = []
-    for camera, (tracker, call) in enumerate(zip(trackers, calls, strict=True)):
+    for name, tracker in trackers.items():
+        call = calls.get(name)
         try:
             updates.append(None if call is None else tracker._check_update(**call))
         except InputError as error:
-            raise InputError(f"camera {camera}: {error}") from error
-    feature_sizes = {tracker._feature_size for tracker in trackers if tracker._feature_size}
-    feature_sizes |= {update.feature_size for update in updates if update and update.feature_size}
-    if len(feature_sizes) > 1:
-        raise InputError("the cameras' features must all have one size")
-    if feature_sizes:
-        (feature_size,) = feature_sizes
-        for tracker in trackers:
-            tracker._set_feature_size(feature_size)
-    return _apply_updates(trackers, updates)
+            raise InputError(f"camera {name}: {error}") from error
+    return dict(zip(trackers, _apply_updates(list(trackers.values()), updates), strict=True))
 
 
 def _apply_updates(trackers: Sequence[Tracker], updates: Sequence[_Update | None]) -> list[Any]:
