@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BASE = {"core", "io"}
 TRACKING = BASE | {"ops", "models", "weights", "detectors", "appearance", "tracking"}
-PIPELINE = TRACKING | {"postprocess", "evaluation", "visualize", "pipeline"}
+PIPELINE = TRACKING | {"postprocess", "evaluation", "counting", "visualize", "pipeline"}
 MAY_IMPORT = {
     "core": set(),
     "io": {"core"},
@@ -20,7 +20,8 @@ MAY_IMPORT = {
     "tracking": TRACKING,
     "postprocess": BASE,
     "evaluation": BASE,
-    "visualize": BASE | {"evaluation"},
+    "counting": BASE,
+    "visualize": BASE | {"evaluation", "counting"},
     "data_pipelines": BASE,
     "pipeline": PIPELINE,
     "tuning": PIPELINE,

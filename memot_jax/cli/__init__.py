@@ -5,13 +5,16 @@ import sys
 from collections.abc import Sequence
 
 import memot_jax
-from memot_jax.cli import attention, draw, evaluate, export, track, train, tune
+from memot_jax.cli import attention, count, draw, evaluate, export, grid, paths, regions, track, train, tune
 from memot_jax.cli.reporting import print_error, terminal_behaviour
 from memot_jax.core.errors import InputError
 
 COMMANDS = {
     "track": track,
     "draw": draw,
+    "count": count,
+    "grid": grid,
+    "paths": paths,
     "evaluate": evaluate,
     "tune": tune,
     "train": train,
@@ -29,7 +32,7 @@ def parse_arguments(argv: Sequence[str] | None = None) -> argparse.Namespace:
     for name, module in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(subparser)
-    arguments, unknown = parser.parse_known_args(argv)
+    arguments, unknown = parser.parse_known_args(regions.attach_values(sys.argv[1:] if argv is None else argv))
     if unknown and arguments.command != "train":
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     arguments.overrides = unknown

@@ -2,27 +2,19 @@
 
 import collections
 import colorsys
-import functools
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from memot_jax.visualize.crops import clip_for_drawing
+from memot_jax.visualize.style import draw_label, label_size, line_width_for
 
 _HUE_STEP = 0.6180339887  # the golden ratio, which keeps the hues of consecutive ids far apart
 _ID_MODULUS = 999_983  # a prime; it keeps a huge id from losing the fraction of its hue to rounding
 _SATURATION = 0.6  # light enough for black text
-
-# Lines and text grow with the image's shorter side.
-_PIXELS_PER_LINE_WIDTH = 300
-_PIXELS_PER_FONT_SIZE = 50
-_BASE_FONT_SIZE = 8
-_MIN_FONT_SIZE = 10
 _DASH_LENGTH = 4  # in line widths
-
-_load_font = functools.cache(ImageFont.load_default)
 
 
 def colour(track_id: int) -> tuple[int, int, int]:
@@ -58,9 +50,7 @@ class Overlay:
         self._recent_centres.append(dict(zip(track_ids, centres.tolist(), strict=True)))
 
         draw = ImageDraw.Draw(canvas)
-        shorter_side = min(canvas.size)
-        line_width = max(1, round(shorter_side / _PIXELS_PER_LINE_WIDTH))
-        font = _load_font(max(_MIN_FONT_SIZE, _BASE_FONT_SIZE + shorter_side // _PIXELS_PER_FONT_SIZE))
+        line_width = line_width_for(canvas)
         for track_id in track_ids:
             trail = [tuple(past[track_id]) for past in self._recent_centres if track_id in past]
             draw.line(trail, colour(track_id), line_width, joint="curve")
@@ -71,14 +61,8 @@ class Overlay:
                     draw.line(dash, colour(track_id), line_width)
             else:
                 draw.rectangle((x1, y1, x2, y2), outline=colour(track_id), width=line_width)
-            # The id goes above the box, or as near to that as the image's edges allow.
-            _, _, text_width, text_height = font.getbbox(str(track_id))
-            label_width = text_width + 2 * line_width
-            label_height = text_height + 2 * line_width
-            left = min(max(x1, 0), canvas.width - label_width)
-            top = max(y1 - label_height, 0)
-            draw.rectangle((left, top, left + label_width, top + label_height), fill=colour(track_id))
-            draw.text((left + line_width, top), str(track_id), "black", font)
+            _, label_height = label_size(canvas, str(track_id))
+            draw_label(canvas, str(track_id), x1, y1 - label_height, colour(track_id))
         return np.asarray(canvas)
 
 

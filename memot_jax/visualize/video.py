@@ -6,41 +6,53 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from memot_jax.core.errors import InputError
 from memot_jax.core.files import atomic_write
 from memot_jax.core.threads import in_background
-from memot_jax.core.types import Frame
+from memot_jax.core.types import NO_ROW, Frame, Tracks
+from memot_jax.counting import CountingOptions, ObjectCounter
+from memot_jax.counting.tables import counted_rows
 from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.source import Source
-from memot_jax.io.tables import TableFile
+from memot_jax.io.tables import Table, TableFile
 from memot_jax.io.video_writer import VideoWriter
 from memot_jax.visualize.overlay import Overlay
+from memot_jax.visualize.regions import draw_regions
 
 _TRAIL_SECONDS = 2
 
-# It takes a frame, and then its ids, boxes and marks of lost tracks, as `Overlay.draw` does.
-type DrawFrame = Callable[[Frame, np.ndarray, np.ndarray, np.ndarray], None]
-
 
 @contextlib.contextmanager
-def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[DrawFrame]:
+def drawing(
+    path: Path, source: Source, file: DetectionFile | None, counting: CountingOptions | None = None
+) -> Iterator[Callable[..., None]]:
     """Yields a function that draws one frame and appends it to a video. The work is done on another thread.
+
+    The function takes a frame, its tracks and, where they are not the same, the tracks to count.
 
     Args:
         path: the MP4 to write. It gets the source's times and sound.
         source: what the frames come from.
         file: the file that the boxes come from, if any. Where it has rows only in every fifth frame, say, the boxes
             stay on screen over the frames between.
+        counting: the lines and zones to show, with their running totals.
     """
     overlay = Overlay(trail=round(_TRAIL_SECONDS * source.fps))
-    shown = np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool)
+    counter = counting and ObjectCounter(counting.regions, margin=counting.margin, max_gap=counting.max_gap)
+    shown = Tracks.empty()
 
-    def draw(frame: Frame, ids: np.ndarray, boxes: np.ndarray, lost: np.ndarray) -> None:
+    def draw(frame: Frame, tracks: Tracks, counted: Tracks) -> None:
         nonlocal shown
-        if len(ids) or not file or frame.number in file.detector_frames:
-            shown = ids, boxes, lost
-        writer.write(overlay.draw(np.asarray(frame.image), *shown), frame.time, frame.pixel_aspect)
+        if len(tracks) or not file or frame.number in file.detector_frames:
+            shown = tracks
+        image = overlay.draw(np.asarray(frame.image), shown.ids, shown.boxes, shown.lost)
+        if counting and counter:
+            counter.update(counted, frame)
+            picture = Image.fromarray(image)
+            draw_regions(picture, counting.regions, counter.totals())
+            image = np.asarray(picture)
+        writer.write(image, frame.time, frame.pixel_aspect)
 
     with (
         atomic_write(path) as partial,
@@ -48,29 +60,32 @@ def drawing(path: Path, source: Source, file: DetectionFile | None) -> Iterator[
         in_background(draw) as draw_in_background,
     ):
 
-        def read_and_draw(frame: Frame, *tracks: np.ndarray) -> None:
+        def read_and_draw(
+            frame: Frame, tracks: Tracks, counted: Tracks | None = None, old: np.ndarray | None = None
+        ) -> None:
+            if old is not None:  # OLD FORM
+                tracks, counted = Tracks(tracks, counted, tracks, tracks, tracks, lost=old), None
             # Reading the image here leaves the other thread less to do.
-            draw_in_background(dataclasses.replace(frame, image=frame.image), *tracks)
+            frame = dataclasses.replace(frame, image=frame.image)
+            draw_in_background(frame, tracks, tracks if counted is None else counted)
 
         yield read_and_draw
 
 
-def read_results(source: Source, path: Path) -> DetectionFile:
-    """Reads saved results or labels, and checks that they can be drawn on this source."""
-    if not source.has_images:
-        raise InputError(f"{source.path} has no frames to draw on; give the video or the images as SOURCE")
-    if not path.is_file():
-        raise InputError(f"{path}: no such file, so {source.name} has no results to draw")
-    file = TableFile.read(path, len(source.images) or None)
-    if file.table.is_normalized:
-        raise InputError(f"{file.location(0)}: the boxes are in normalized coordinates, not in pixels")
-    return DetectionFile(path, file.table_with_warning(), line_numbers=file.line_numbers)
-
-
-def draw_results(source: Source, results: DetectionFile, path: Path) -> Iterator[int]:
-    """Draws saved results into the MP4 at `path`, and yields each frame's number as it goes."""
-    with drawing(path, source, results) as draw:
-        for frame in dataclasses.replace(source, detections=results).frames():
-            rows = results.table.between(frame.number, frame.number)
-            draw(frame, rows.ids, rows.boxes, rows.visibility == 0)
+def draw_results(
+    source: Source, results: TableFile, path: Path, counting: CountingOptions | None = None
+) -> Iterator[int]:
+    """Draws saved results or labels into the MP4 at `path`, and yields each frame's number as it goes."""
+    table = results.table_with_warning()
+    file = DetectionFile(results.path, table, line_numbers=results.line_numbers)
+    shown = dataclasses.replace(table, lost=table.lost | (table.visibility == 0))  # a hidden label is dashed too
+    counted = table[counted_rows(table)] if counting else table
+    with drawing(path, source, file, counting) as draw:
+        for frame in dataclasses.replace(source, detections=file).frames():
+            draw(frame, _tracks_in(shown, frame), _tracks_in(counted, frame))
             yield frame.number
+
+
+def _tracks_in(table: Table, frame: Frame) -> Tracks:
+    rows = table.between(frame.number, frame.number)
+    return Tracks(rows.ids, rows.boxes, rows.scores, rows.classes, np.full(len(rows), NO_ROW), lost=rows.lost)
