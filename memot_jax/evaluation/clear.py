@@ -28,6 +28,7 @@ class Counts(NamedTuple):
     true_positives: int
     iou: float  # summed over the true positives
     switches: int
+    merges: int
     fragmentations: int
     mostly_tracked: int
     partly_tracked: int
@@ -53,7 +54,10 @@ def match(overlaps: Overlaps) -> Matches:
 
 
 def count(overlaps: Overlaps, matches: Matches) -> Counts:
-    """Follows each object through its matches, and counts its switches, its fragmentations and its coverage."""
+    """Follows each object through its matches, and counts its switches, its fragmentations and its coverage.
+
+    It also follows each track, and counts its merges: the times that it matches another object than it last did.
+    """
     id_pairs = overlaps.id_pairs
     matched_id_pairs = id_pairs.of_box_pair[matches.pairs]
     by_object = np.argsort(id_pairs.objects[matched_id_pairs], kind="stable")
@@ -69,6 +73,7 @@ def count(overlaps: Overlaps, matches: Matches) -> Counts:
         true_positives=len(matches.pairs),
         iou=float(overlaps.iou[matches.pairs].sum()),
         switches=int(np.sum(same_object & (np.diff(tracks) != 0))),
+        merges=_count_merges(id_pairs.tracks[matched_id_pairs], id_pairs.objects[matched_id_pairs]),
         fragmentations=int(np.sum(same_object & (np.diff(steps) > 1))),
         mostly_tracked=int(np.sum(coverage > _MOSTLY_TRACKED)),
         partly_tracked=int(np.sum((coverage >= _MOSTLY_LOST) & (coverage <= _MOSTLY_TRACKED))),
@@ -77,7 +82,7 @@ def count(overlaps: Overlaps, matches: Matches) -> Counts:
 
 
 def scores(counts: Counts) -> dict[str, float]:
-    """Returns MOTA and MOTP in percent, and the counts as integers, under TrackEval's names."""
+    """Returns MOTA and MOTP in percent, and the counts as integers. All but Merges have TrackEval's names."""
     false_positives = counts.results - counts.true_positives
     net_matches = counts.true_positives - false_positives - counts.switches
     return {
@@ -91,4 +96,11 @@ def scores(counts: Counts) -> dict[str, float]:
         "CLR_TP": counts.true_positives,
         "CLR_FP": false_positives,
         "CLR_FN": counts.labels - counts.true_positives,
+        "Merges": counts.merges,
     }
+
+
+def _count_merges(tracks: np.ndarray, objects: np.ndarray) -> int:
+    """Counts the merges, given the track and the object of each match in time order."""
+    by_track = np.argsort(tracks, kind="stable")
+    return int(np.sum((np.diff(tracks[by_track]) == 0) & (np.diff(objects[by_track]) != 0)))

@@ -11,10 +11,13 @@ from typing import Self
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from memot_jax.io.tables import Table
+from memot_jax.io.benchmarks import MAX_IGNORED_FRACTION
+from memot_jax.io.tables import IGNORED_REGION, Table
 
 EPSILON = float(np.finfo(float).eps)  # TrackEval's tolerance on its IoU thresholds
 MATCH_IOU = 0.5
+
+_ROUNDING = 1e-9  # so that a result that is exactly half inside an ignored region counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,12 +124,21 @@ class Overlaps:
             iou=self.iou[kept],
         )
 
-    def result_fractions(self) -> np.ndarray:
-        """Returns [P], the fraction of each pair's result that lies inside its label."""
+    def results_in_ignored_regions(self) -> np.ndarray:
+        """Returns a mask of the results that lie mostly within one of the labels' ignored regions."""
         result_areas = _areas(self.results.boxes)[self.result_rows]
         summed_areas = _areas(self.labels.boxes)[self.label_rows] + result_areas
         intersections = summed_areas * self.iou / (1 + self.iou)
-        return intersections / result_areas
+        is_mostly_inside = intersections / result_areas > MAX_IGNORED_FRACTION + _ROUNDING
+        is_region = self.labels.classes[self.label_rows] == IGNORED_REGION
+        mask = np.zeros(len(self.results), bool)
+        mask[self.result_rows[is_region & is_mostly_inside]] = True
+        return mask
+
+    def match_objects(self) -> np.ndarray:
+        """Matches results at IoU 0.5 to the labels that are not regions. Returns the indices of the matched pairs."""
+        is_object = self.labels.classes[self.label_rows] != IGNORED_REGION
+        return self.match(self.iou * (self.iou >= MATCH_IOU - EPSILON) * is_object)
 
     def match(self, weights: np.ndarray) -> np.ndarray:
         """Runs Hungarian matching in each frame, on `weights` [P]. Returns the indices of the matched pairs."""

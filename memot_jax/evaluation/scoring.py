@@ -9,12 +9,10 @@ import numpy as np
 
 from memot_jax.core.errors import InputError
 from memot_jax.evaluation import clear, hota, identity
-from memot_jax.evaluation.overlaps import EPSILON, MATCH_IOU, Overlaps
+from memot_jax.evaluation.overlaps import Overlaps
 from memot_jax.evaluation.timelines import Timeline, build_timeline
-from memot_jax.io.benchmarks import MAX_IGNORED_FRACTION, Rule, rule_for
+from memot_jax.io.benchmarks import Rule, rule_for
 from memot_jax.io.tables import IGNORED_REGION, NO_CLASS, Table
-
-_ROUNDING = 1e-9  # so that a result that is exactly half inside an ignored region counts
 
 Scores = dict[str, float]  # by TrackEval's field names, with rates in percent
 
@@ -28,7 +26,7 @@ class Report:
         sequences: each sequence's scores, by name.
         classes: each class's scores, by class id. It is empty unless classes were scored separately.
         rules: the rules that were applied, in words.
-        timelines: one for each sequence and class that has labels. It is empty unless they were asked for.
+        timelines: one for each sequence that has labels. It is empty unless they were asked for.
     """
 
     combined: Scores
@@ -38,11 +36,14 @@ class Report:
     timelines: list[Timeline] = dataclasses.field(repr=False)
 
 
-class _Input(NamedTuple):
+class Pair(NamedTuple):
+    """The labels and the results of one sequence."""
+
     name: str
     labels: Table
     results: Table
     rule: Rule
+    notes: tuple[str, ...] = ()  # on how the files were read, for the report's rules
 
 
 class _Counts(NamedTuple):
@@ -59,22 +60,35 @@ def evaluate(
     Args:
         sequences: the name, the labels and the results of each of one or more sequences.
         rule: which label rows count. By default, each sequence's name selects its benchmark's rule.
-        with_timelines: whether to record which track id each object had in each frame, as the HTML report needs.
+        with_timelines: whether to record which track id each object had in each frame, as a comparison and
+            the HTML report need.
     """
-    inputs = [_Input(name, labels, results, rule or rule_for(name)) for name, labels, results in sequences]
+    pairs = [Pair(name, labels, results, rule or rule_for(name)) for name, labels, results in sequences]
+    return score(pairs, with_timelines=with_timelines)
+
+
+def score(inputs: list[Pair], *, with_timelines: bool = False, checks: bool = True) -> Report:
+    """Does `evaluate` for sequences that each have a rule. `checks` refuses class ids that seem to count from 0."""
     rules = sorted({sequence.rule.description for sequence in inputs})
+    rules += sorted({note for sequence in inputs for note in sequence.notes})
     label_classes, result_classes = _classes_in_use(inputs)
     class_ids = _classes_to_separate(label_classes, result_classes)
+    if checks and class_ids and label_classes and 0 in result_classes - label_classes:
+        raise InputError(
+            f"the results number classes from 0 ({sorted(result_classes)}) and the labels do not "
+            f"({sorted(label_classes)}); pair them with --class-map, or ignore classes with --rule mot15"
+        )
     if len(label_classes) > 1 and not class_ids:
         rules.append("some rows name no class, so all classes are scored as one")
     if any(IGNORED_REGION in sequence.labels.classes for sequence in inputs):
-        rules.append("unmatched results that lie mostly in a region of ignore.txt are ignored")
+        rules.append("unmatched results that lie mostly in an unlabelled region, as in ignore.txt, are ignored")
 
     all_counts = []
     by_sequence = collections.defaultdict(list)
     by_class = collections.defaultdict(list)
     timelines = []
     for sequence in inputs:
+        matched_classes = []
         for class_id, overlaps in _split_by_class(sequence, class_ids):
             matches = clear.match(overlaps)
             counts = _Counts(hota.count(overlaps), clear.count(overlaps, matches), identity.count(overlaps))
@@ -82,8 +96,10 @@ def evaluate(
             by_sequence[sequence.name].append(counts)
             if class_id is not None:
                 by_class[class_id].append(counts)
-            if with_timelines and len(overlaps.labels):
-                timelines.append(build_timeline(sequence.name, class_id, overlaps, matches))
+            if with_timelines:
+                matched_classes.append((overlaps, matches))
+        if any(len(overlaps.labels) for overlaps, _ in matched_classes):
+            timelines.append(build_timeline(sequence.name, matched_classes))
     return Report(
         combined=_pooled_scores(all_counts),
         sequences={name: _pooled_scores(group) for name, group in by_sequence.items()},
@@ -93,11 +109,11 @@ def evaluate(
     )
 
 
-def _classes_in_use(inputs: list[_Input]) -> tuple[set[int], set[int]]:
+def _classes_in_use(inputs: list[Pair]) -> tuple[set[int], set[int]]:
     """Returns the class ids in the scored labels and those in the results, where the rule has classes."""
     label_classes: set[int] = set()
     result_classes: set[int] = set()
-    for _, labels, results, rule in inputs:
+    for _, labels, results, rule, _ in inputs:
         if rule.has_classes:
             label_classes.update(np.unique(labels.classes[rule.targets(labels)]).tolist())
             result_classes.update(np.unique(results.classes).tolist())
@@ -109,15 +125,10 @@ def _classes_to_separate(label_classes: set[int], result_classes: set[int]) -> l
     all_classes = label_classes | result_classes
     if NO_CLASS in all_classes or max(len(label_classes), len(result_classes)) < 2:
         return []
-    if label_classes and 0 in result_classes - label_classes:
-        raise InputError(
-            f"the results number classes from 0 ({sorted(result_classes)}) and the labels do not "
-            f"({sorted(label_classes)}); renumber one of them, or ignore classes with --rule mot15"
-        )
     return sorted(all_classes)
 
 
-def _split_by_class(sequence: _Input, class_ids: list[int]) -> Iterator[tuple[int | None, Overlaps]]:
+def _split_by_class(sequence: Pair, class_ids: list[int]) -> Iterator[tuple[int | None, Overlaps]]:
     """Yields each class id with the overlaps to score, or None with all of them if classes are not separated."""
     overlaps = Overlaps.between(sequence.labels, sequence.results)
     overlaps = _apply_rule(_apply_ignored_regions(overlaps), sequence.rule)
@@ -133,12 +144,8 @@ def _apply_ignored_regions(overlaps: Overlaps) -> Overlaps:
     is_region = overlaps.labels.classes == IGNORED_REGION
     if not is_region.any():
         return overlaps
-    pair_is_region = is_region[overlaps.label_rows]
-    is_inside = pair_is_region & (overlaps.result_fractions() > MAX_IGNORED_FRACTION + _ROUNDING)
-    matches = overlaps.match(overlaps.iou * (overlaps.iou >= MATCH_IOU - EPSILON) * ~pair_is_region)
-    kept_results = np.ones(len(overlaps.results), bool)
-    kept_results[overlaps.result_rows[is_inside]] = False
-    kept_results[overlaps.result_rows[matches]] = True
+    kept_results = ~overlaps.results_in_ignored_regions()
+    kept_results[overlaps.result_rows[overlaps.match_objects()]] = True
     return overlaps.select(~is_region, kept_results)
 
 
@@ -147,7 +154,7 @@ def _apply_rule(overlaps: Overlaps, rule: Rule) -> Overlaps:
     kept_results = np.ones(len(overlaps.results), bool)
     is_distractor = np.isin(overlaps.labels.classes, rule.distractors)
     if is_distractor.any():
-        matches = overlaps.match(overlaps.iou * (overlaps.iou >= MATCH_IOU - EPSILON))
+        matches = overlaps.match_objects()
         kept_results[overlaps.result_rows[matches]] = ~is_distractor[overlaps.label_rows[matches]]
     return overlaps.select(rule.targets(overlaps.labels), kept_results)
 

@@ -1,26 +1,18 @@
 """Rendering an evaluation as one HTML page, which needs no network and runs no script."""
 
-import base64
 import collections
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
-from memot_jax.core.errors import InputError
-from memot_jax.core.threads import read_ahead
-from memot_jax.core.types import Frame
+from memot_jax.core.files import atomic_write
+from memot_jax.evaluation.differences import Difference, timelines_by_sequence
 from memot_jax.evaluation.scoring import Report
-from memot_jax.evaluation.table import COLUMNS, HEADER, class_title, score_rows
-from memot_jax.evaluation.timelines import MISSED, Observation, Segment, Switch, Timeline
+from memot_jax.evaluation.table import COLUMNS, Group, group_scores, list_rules
+from memot_jax.evaluation.timelines import Timeline
 from memot_jax.io.source import Source
-from memot_jax.visualize.crops import crop_with_context
-from memot_jax.visualize.overlay import colour
-
-_DIGIT_WIDTH = 1.2  # in percent of a timeline's width; a bar shows its track id only if that fits
-_AXIS_TICKS = 6
+from memot_jax.visualize.report_mistakes import Cards, render_differences
+from memot_jax.visualize.report_timelines import render_merged_tracks, render_objects
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -31,132 +23,125 @@ _HEAD = """<!doctype html>
 <style>{style}</style>
 <h1>{title}</h1>
 """
-_TIMELINES_INTRODUCTION = """<h2>Identities</h2>
+_DIFFERENCES = """<h3 id="{anchor}-differences">Where they differ</h3>
+<p>These are the mistakes that only some results make. Those that affect the most boxes come first. A switch or
+merge affects the boxes on its shorter side.</p>
+"""
+_SWITCHES = """<h3 id="{anchor}-switches">Switches: one object under several ids</h3>
 <p>Each line is a true object. It has the colour and number of the id that it was given, and is grey where it was
-missed. A tick is a switch: click it to see that one.</p>
+missed. A tick is a switch, and a red dot is a merge. Click either to see it.</p>
+"""
+_MERGES = """<h3 id="{anchor}-merges">Merges: one id over several objects</h3>
+<p>Each line is an id that passes from one object to another, so that a count of ids takes them for one. It has the
+colour and number of the object that it follows, and is grey where it matches none.</p>
 """
 
 
-def render(report: Report, title: str, sources: Mapping[str, Source], class_names: Sequence[str] = ()) -> Iterator[str]:
-    """Yields the page's HTML in pieces.
+def write_report(
+    path: Path,
+    reports: Mapping[str, Report],
+    differences: Sequence[Difference],
+    sources: Mapping[str, Source],
+    class_names: Mapping[int, str],
+) -> None:
+    """Writes the page, whole or not at all.
 
     Args:
-        report: the result of `evaluate(..., with_timelines=True)`.
-        title: the page's title.
-        sources: the images of each sequence, by name. The switches of a sequence that is left out get no crops.
-        class_names: the labels' class names, starting with that of class 1.
+        path: the file to write.
+        reports: what `evaluate(..., with_timelines=True)` returned for each result, by its name.
+        differences: where the results differ.
+        sources: the images of each sequence, by name. The mistakes of a sequence that is left out get no crops.
+        class_names: by class id.
     """
+    with atomic_write(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as page:
+        page.writelines(_render_page(reports, differences, sources, class_names))
+
+
+def _render_page(
+    reports: Mapping[str, Report],
+    differences: Sequence[Difference],
+    sources: Mapping[str, Source],
+    class_names: Mapping[int, str],
+) -> Iterator[str]:
+    title = f"Tracking report: {', '.join(reports)}"
     yield _HEAD.format(title=escape(title), style=Path(__file__).with_suffix(".css").read_text())
-    yield from _render_scores(report, class_names)
-    yield _TIMELINES_INTRODUCTION
-    for index, timeline in enumerate(report.timelines):
-        name = timeline.sequence
-        if timeline.class_id is not None:
-            name += f", {class_title(timeline.class_id, class_names)}"
-        totals = f"objects: {len(timeline.segments)}, switches: {len(timeline.switches)}"
-        anchor = f"s{index}"
+    yield from _render_scores(reports, class_names)
+    yield "<h2>What went wrong</h2>\n"
+    differences_by_sequence = collections.defaultdict(list)
+    for difference in differences:
+        differences_by_sequence[difference.sequence].append(difference)
+    for index, timelines in enumerate(timelines_by_sequence(reports)):
+        name = next(iter(timelines.values())).sequence
         yield "<details open>" if index == 0 else "<details>"
-        yield f"<summary>{escape(name)} <span>{totals}</span></summary>\n"
-        yield from _render_timeline(timeline, anchor)
-        yield from _render_switches(timeline.switches, anchor, sources.get(timeline.sequence))
+        yield from _render_sequence(
+            timelines, differences_by_sequence[name], f"s{index}", sources.get(name), class_names
+        )
         yield "</details>\n"
     yield "</html>\n"
 
 
-def _render_scores(report: Report, class_names: Sequence[str]) -> Iterator[str]:
+def _render_scores(reports: Mapping[str, Report], class_names: Mapping[int, str]) -> Iterator[str]:
     """Yields the table of scores, the rules that were applied, and the meaning of each column."""
-    titles = "".join(f"<th>{title}" for title in HEADER.cells)
-    yield f'<div class="scores"><table><thead><tr><th>{HEADER.name}{titles}<tbody>\n'
-    for row in score_rows(report, class_names):
-        cells = "".join(f"<td>{cell}" for cell in row.cells)
-        yield f"<tr><th>{escape(row.name)}{cells}\n"
+    is_comparison = len(reports) > 1
+    titles = "".join(f"<th>{column.title}" for column in COLUMNS)
+    result_title = '<th class="name">Result' if is_comparison else ""
+    yield f'<div class="scores"><table><thead><tr><th class="name">Sequence{result_title}{titles}\n'
+    for group in group_scores(reports, class_names):
+        yield from _render_group(group, is_comparison)
     yield "</table></div>\n"
-    for rule in report.rules:
+    if is_comparison:
+        yield "<p>Where the results differ, the best value is highlighted.</p>"
+    for rule in list_rules(reports):
         yield f"<p>Rule: {escape(rule)}.</p>"
     meanings = "".join(f"<dt>{column.title}<dd>{escape(column.meaning)}" for column in COLUMNS)
     yield f"<dl>{meanings}</dl>\n"
 
 
-def _render_timeline(timeline: Timeline, anchor: str) -> Iterator[str]:
-    """Yields a frame axis and a line for each object. The ids of the elements start with `anchor`."""
-    frames = timeline.frames
-    tick_frames = np.unique(np.linspace(frames[0], frames[-1], _AXIS_TICKS, endpoint=False).round().astype(int))
-    axis = "".join(f'<text x="{_x_percent(frame, frames):.3f}%" y="12">|{frame}</text>' for frame in tick_frames)
-    yield f'<div><div class="line axis"><span>frame</span><svg>{axis}</svg></div>\n'
-
-    switch_marks = collections.defaultdict(list)
-    for index, switch in enumerate(timeline.switches):
-        switch_marks[switch.object_id].append(_switch_mark(switch, frames, link=f"#{anchor}-{index}"))
-    for object_id, segments in timeline.segments.items():
-        bars = [_segment_bar(segment, frames) for segment in segments]
-        shapes = "".join(bars + switch_marks[object_id])
-        yield f'<div class="line" id="{anchor}-object{object_id}"><span>{object_id}</span><svg>{shapes}</svg></div>\n'
-    yield "</div>"
-
-
-def _render_switches(switches: list[Switch], anchor: str, source: Source | None) -> Iterator[str]:
-    """Yields a card for each switch, which shows the object before and after it."""
-    crops = _read_crops(source, switches) if source and switches else {}
-    yield '<ul class="switches">'
-    for index, (object_id, before, after) in enumerate(switches):
-        link = f'<a href="#{anchor}-object{object_id}">Object {object_id}</a>'
-        figure_before = _observation_figure(before, crops.get((object_id, before.frame)))
-        figure_after = _observation_figure(after, crops.get((object_id, after.frame)))
-        yield f'<li class="switch" id="{anchor}-{index}">{link}<div>{figure_before}{figure_after}</div>\n'
-    yield "</ul>"
+def _render_group(group: Group, is_comparison: bool) -> Iterator[str]:
+    """Yields a row for each result."""
+    yield "<tbody>"
+    for index, (name, scores) in enumerate(group.scores.items()):
+        yield "<tr>"
+        if index == 0:
+            yield f'<th class="name" rowspan="{len(group.scores)}">{escape(group.title)}'
+        if is_comparison:
+            yield f'<th class="name">{escape(name)}'
+        for column in COLUMNS:
+            values = {float(column.cell(other)) for other in group.scores.values()}
+            best = min(values) if column.lower_is_better else max(values)
+            is_best = len(values) > 1 and float(column.cell(scores)) == best
+            yield ('<td class="best">' if is_best else "<td>") + column.cell(scores)
+        yield "\n"
 
 
-def _segment_bar(segment: Segment, frames: range) -> str:
-    left = _x_percent(segment.first_frame, frames)
-    width = _x_percent(segment.last_frame + 1, frames) - left
-    position = f'x="{left:.3f}%" width="{width:.3f}%"'
-    span = f"frames {segment.first_frame} to {segment.last_frame}"
-    track_id = segment.track_id
-    if track_id == MISSED:
-        return f'<rect class="missed" {position} y="5" height="6"><title>missed, {span}</title></rect>'
-    bar = f'<rect {position} height="16" fill="{_css_colour(track_id)}"><title>id {track_id}, {span}</title></rect>'
-    if width > _DIGIT_WIDTH * (len(str(track_id)) + 0.5):
-        bar += f'<text x="{left:.3f}%" dx="4" y="12">{track_id}</text>'
-    return bar
+def _render_sequence(
+    timelines: Mapping[str, Timeline],
+    differences: Sequence[Difference],
+    anchor: str,
+    source: Source | None,
+    class_names: Mapping[int, str],
+) -> Iterator[str]:
+    """Yields the section of one sequence. The ids of its elements start with `anchor`."""
+    switches = {name: timeline.switches for name, timeline in timelines.items()}
+    merges = {name: timeline.merges for name, timeline in timelines.items()}
+    totals = {
+        "switches": " / ".join(str(len(mistakes)) for mistakes in switches.values()),
+        "merges": " / ".join(str(len(mistakes)) for mistakes in merges.values()),
+    }
+    if len(timelines) > 1:
+        totals = {"differences": str(len(differences))} | totals
+    summary = ", ".join(f"{part}: {total}" for part, total in totals.items())
+    links = " ".join(f'<a href="#{anchor}-{part}">{part.capitalize()}</a>' for part in totals)
+    yield f"<summary>{escape(next(iter(timelines.values())).sequence)} <span>{summary}</span></summary>\n"
+    yield f"<nav>{links}</nav>\n"
 
-
-def _switch_mark(switch: Switch, frames: range, link: str) -> str:
-    x = f"{_x_percent(switch.after.frame, frames):.3f}%"
-    tooltip = f"frame {switch.after.frame}: id {switch.before.track_id} to {switch.after.track_id}"
-    return f'<a href="{link}"><title>{tooltip}</title><line x1="{x}" x2="{x}" y1="-1" y2="17"/></a>'
-
-
-def _observation_figure(observation: Observation, jpeg: bytes | None) -> str:
-    image = ""
-    if jpeg:
-        image = f'<img alt="frame {observation.frame}" src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}">'
-    label = f'<mark style="background:{_css_colour(observation.track_id)}">id {observation.track_id}</mark>'
-    return f"<figure>{image}<figcaption>{label} frame {observation.frame}</figcaption></figure>"
-
-
-def _read_crops(source: Source, switches: list[Switch]) -> dict[tuple[int, int], bytes]:
-    """Returns a JPEG of both observations of each switch, by (object id, frame). Each frame is read once."""
-    by_frame: dict[int, dict[int, Observation]] = collections.defaultdict(dict)
-    for switch in switches:
-        for observation in switch.before, switch.after:
-            by_frame[observation.frame][switch.object_id] = observation
-
-    def to_pillow(frame: Frame) -> Image.Image:
-        return Image.fromarray(np.asarray(frame.image))
-
-    crops = {}
-    for frame, image in read_ahead((frame, to_pillow(frame)) for frame in source.frames_at(by_frame)):
-        for object_id, observation in by_frame[frame.number].items():
-            crops[object_id, frame.number] = crop_with_context(image, observation.box, colour(observation.track_id))
-    if missing := by_frame.keys() - {number for _, number in crops}:
-        raise InputError(f"{source.path} has no frame {min(missing)}, which the labels have")
-    return crops
-
-
-def _x_percent(frame: int, frames: range) -> float:
-    """Returns where a frame starts, in percent of the timeline's width."""
-    return 100 * (frame - frames.start) / len(frames)
-
-
-def _css_colour(track_id: int) -> str:
-    return "#" + bytes(colour(track_id)).hex()
+    cards = Cards(timelines, differences, anchor, source)
+    if len(timelines) > 1:
+        yield _DIFFERENCES.format(anchor=anchor)
+        yield from render_differences(differences, list(timelines), cards)
+    yield _SWITCHES.format(anchor=anchor)
+    yield from render_objects(timelines, cards, class_names)
+    yield from cards.render(switches)
+    yield _MERGES.format(anchor=anchor)
+    yield from render_merged_tracks(timelines, cards)
+    yield from cards.render(merges)

@@ -5,12 +5,12 @@ import pytest
 from tests.folders import write_sequence
 
 
-def rows(first_frame=1, scale=1.0, classes=(1, 2), as_corners=False, steps=range(12)):
+def rows(first_frame=1, scale=1.0, classes=(1, 2), as_corners=False, steps=range(12), speed=9):
     """Returns the text of two fast objects. The step numbered 0 is in `first_frame`."""
     lines = []
     for step in steps:
         for object_id, class_id in enumerate(classes, 1):
-            x, y = scale * (300 + 9 * step), scale * 200 * object_id
+            x, y = scale * (300 + speed * step), scale * 200 * object_id
             width, height = scale * 40, scale * 90
             box = f"{x},{y},{x + width},{y + height}" if as_corners else f"{x},{y},{width},{height}"
             lines.append(f"{first_frame + step},{object_id},{box},1,{class_id},1\n")
@@ -37,11 +37,14 @@ def test_frames_that_count_from_zero_are_renumbered_with_a_warning(evaluate, lab
 
 
 def test_results_whose_first_frame_cannot_be_told_are_refused_if_the_labels_count_from_zero(evaluate):
-    assert "could count from 0 or 1" in evaluate(rows(0), rows(0, steps=range(1, 12)), fails=True)
+    files = rows(0), rows(0, steps=range(1, 12))
+    assert "give --frame-offset 1 if they count from 0" in evaluate(*files, fails=True)
+    assert evaluate(*files, "--frame-offset", 1, "--json")["combined"]["MOTP"] == 100
 
 
-def test_results_that_end_a_frame_early_get_a_warning_only_if_they_fit_better_shifted(evaluate):
-    assert "better a frame later" in evaluate(rows(1), rows(0, steps=range(1, 12)))
+def test_results_that_end_a_frame_early_are_refused_only_if_they_fit_far_better_shifted(evaluate):
+    assert "better a frame later" in evaluate(rows(1), rows(0, steps=range(1, 12)), fails=True)
+    assert "better a frame later" in evaluate(rows(1, speed=1), rows(0, steps=range(1, 12), speed=1))
     assert "better a frame later" not in evaluate(rows(1), rows(1, steps=range(11)))
 
 
@@ -57,9 +60,10 @@ def test_a_tracker_that_is_only_bad_is_still_scored(evaluate):
         assert evaluate(rows(), results, "--json")["combined"]["CLR_TP"] == 0
 
 
-def test_corners_are_refused_without_a_header_and_read_with_the_suggested_one(evaluate):
+def test_corners_are_refused_without_a_header_and_read_with_one_or_with_the_suggested_option(evaluate):
     results = rows(as_corners=True)
-    assert "add the header frame,id,x1,y1,x2,y2" in evaluate(rows(), results, fails=True)
+    assert "--input-format xyxy" in evaluate(rows(), results, fails=True)
+    assert evaluate(rows(), results, "--input-format", "xyxy", "--json")["combined"]["HOTA"] == 100
     assert evaluate(rows(), "frame,id,x1,y1,x2,y2\n" + results, "--json")["combined"]["HOTA"] == 100
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from memot_jax.evaluation import evaluate
-from memot_jax.evaluation.timelines import MISSED
+from memot_jax.evaluation.timelines import UNMATCHED
 from memot_jax.io.tables import NO_CLASS, Table
 
 FRAMES = 30
@@ -34,10 +34,18 @@ def random_sequence(seed):
 def test_a_timeline_has_as_many_switches_and_misses_as_the_scores(seed):
     report = evaluate([random_sequence(seed)], with_timelines=True)
     (timeline,) = report.timelines
-    segments = [segment for segments in timeline.segments.values() for segment in segments]
-    misses = sum(segment.last_frame - segment.first_frame + 1 for segment in segments if segment.track_id == MISSED)
+    segments = [segment for segments in timeline.labels.segments(stride=1).values() for segment in segments]
+    misses = [segment for segment in segments if segment.matched_id == UNMATCHED]
     assert len(timeline.switches) == report.combined["IDSW"]
-    assert misses == report.combined["CLR_FN"]
+    assert sum(segment.last_frame - segment.first_frame + 1 for segment in misses) == report.combined["CLR_FN"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_merges_are_the_switches_of_labels_and_results_that_have_changed_places(seed):
+    name, labels, results = random_sequence(seed)
+    switches = evaluate([(name, labels, results)]).combined["IDSW"]
+    report = evaluate([(name, results, labels)], with_timelines=True)
+    assert report.combined["Merges"] == len(report.timelines[0].merges) == switches > 0
 
 
 def test_timelines_are_only_built_on_request():

@@ -67,6 +67,25 @@ def test_the_crops_can_come_from_a_video(memot, inputs, tmp_path):
     assert crop_grey_levels(report) == pytest.approx([60, 120], abs=4)
 
 
+@pytest.fixture
+def comparison(memot, tmp_path):
+    """Object 2 comes in frame 5, after object 1 has left. One result gives both id 7, and the other is perfect."""
+    leaves = "".join(walker().splitlines(keepends=True)[:2])
+    comes = "".join(walker(identity=2, top=18).splitlines(keepends=True)[4:])
+    sequence = write_sequence(tmp_path / "door", leaves + comes)
+    (tmp_path / "good.txt").write_text(leaves + comes)
+    (tmp_path / NAME_WITH_MARKUP).write_text(re.sub(r"(?m)^(\d),\d,", r"\1,7,", leaves + comes))
+    report = tmp_path / "out.html"
+    memot("evaluate", sequence, tmp_path / NAME_WITH_MARKUP, tmp_path / "good.txt", "--report", report)
+    return report
+
+
+def test_a_merge_has_a_card_and_a_row_of_differences_with_crops_of_both_objects(comparison):
+    assert comparison.read_text().count('class="merge"') == 1
+    assert crop_grey_levels(comparison) == pytest.approx([40, 100, 40, 100], abs=3)
+    assert "<img src=x" not in comparison.read_text()
+
+
 def test_the_report_never_replaces_an_input(memot, inputs):
     before = inputs.results.read_text()
     assert "is the input" in memot("evaluate", *inputs, "--report", inputs.results, fails=True)
@@ -117,6 +136,22 @@ def test_a_timeline_has_a_bar_for_each_segment_and_its_tick_leads_to_the_switch(
     page.mouse.click(tick["x"] + tick["width"] / 2, tick["y"] + tick["height"] / 2)
     assert page.locator(".switch:target figcaption").all_inner_texts() == ["id 7 frame 2", "id 8 frame 4"]
     assert page.locator("img").evaluate_all("images => images.map(image => image.naturalHeight)") == [144, 144]
+
+
+@pytest.mark.browser
+def test_a_comparison_marks_the_best_scores_and_a_merges_dot_and_difference_lead_to_its_card(page, comparison):
+    page.goto(comparison.as_uri())
+    combined = page.locator(".scores tbody").last
+    assert combined.locator("th").all_inner_texts() == ["Combined", NAME_WITH_MARKUP, "good.txt"]
+    assert [row.locator(".best").count() for row in combined.locator("tr").all()] == [0, 4]  # HOTA, AssA, IDF1, Merges
+    assert page.locator("#s0-object2 > i").all_inner_texts() == [NAME_WITH_MARKUP, "good.txt"]
+    assert page.locator("#s0-r0-id7 rect").count() == 2
+    for link in "#s0-object2 circle", "#s0-r0-id7 circle", ".differences a":
+        page.goto(comparison.as_uri())
+        page.locator(link).click()
+        assert page.locator(".merge:target figcaption").all_inner_texts() == ["object 1 frame 2", "object 2 frame 5"]
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
 
 
 @pytest.mark.browser
