@@ -36,6 +36,28 @@ def detect_fps(text: str) -> float | str:
     return rate
 
 
+def output_formats(text: str) -> list[str]:
+    """Parses a list of the formats of results."""
+    from memot_jax.io.result_paths import BOX_FILES
+
+    formats = names(text.lower())
+    if not formats or not set(formats) <= BOX_FILES.keys():
+        raise argparse.ArgumentTypeError(f"choose among {', '.join(BOX_FILES)}, not {text!r}")
+    return formats
+
+
+def class_names(text: str) -> dict[int, str]:
+    """Parses names for class ids. They count from 0, or on from one that is given its id, as in 1=person,car."""
+    names_by_id = {}
+    class_id = 0
+    for entry in names(text) or ():
+        if numbered := re.fullmatch(r"(\d{1,9})\s*=\s*(.+)", entry):
+            class_id = int(numbered[1])
+        names_by_id[class_id] = numbered[2] if numbered else entry
+        class_id += 1
+    return names_by_id
+
+
 def add_fps(parser: argparse.ArgumentParser) -> None:
     """Declares --fps."""
     parser.add_argument(
@@ -78,7 +100,8 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
         "--detections",
         type=path,
         metavar="FILE",
-        help="your own boxes; with sequences, a path within each; with a folder of videos, a folder of <name>.txt",
+        help="your own boxes: a table, or a folder of YOLO files; "
+        "with sequences, a path within each; with a folder of videos, a folder of <name>.txt",
     )
     add_fps(parser)
     add(

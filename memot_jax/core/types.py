@@ -113,6 +113,7 @@ class Tracks:
             only in a frame that the detector skipped, where it is as in the frames that the box was worked out from.
         interpolated: [K] which of the `predicted` boxes lie between an earlier and a later box of their track. By
             default, none do.
+        extrapolated_from: [K, 4] in a live source, the boxes that `boxes` were moved on from. Otherwise it is None.
     """
 
     ids: np.ndarray
@@ -123,6 +124,7 @@ class Tracks:
     predicted: np.ndarray = None  # type: ignore[assignment]
     lost: np.ndarray = None  # type: ignore[assignment]
     interpolated: np.ndarray = None  # type: ignore[assignment]
+    extrapolated_from: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.predicted is None:
@@ -137,7 +139,12 @@ class Tracks:
 
     def __getitem__(self, index: np.ndarray | slice) -> Self:
         """Selects tracks with a mask, an array of indices or a slice, as in `tracks[~tracks.predicted]`."""
-        return type(self)(**{name: array[index] for name, array in vars(self).items()})
+        return type(self)(**{name: array[index] for name, array in vars(self).items() if array is not None})
+
+    @property
+    def found_boxes(self) -> np.ndarray:
+        """[K, 4] the boxes without any extrapolation, which in a live source are as at the detector's last frame."""
+        return self.boxes if self.extrapolated_from is None else self.extrapolated_from
 
     @classmethod
     def empty(cls) -> Self:
@@ -148,7 +155,11 @@ class Tracks:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Joins one or more sets of tracks, in the order given."""
-        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
+        names = [name for name in vars(parts[0]) if name != "extrapolated_from"]
+        fields = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        if any(part.extrapolated_from is not None for part in parts):
+            fields["extrapolated_from"] = np.concatenate([part.found_boxes for part in parts])
+        return cls(**fields)
 
 
 def is_supervision_detections(value: Any) -> bool:

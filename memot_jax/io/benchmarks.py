@@ -18,6 +18,7 @@ _MOT15_NAME = re.compile(
     r"(ADL-Rundle-\d|AVG-TownCentre|ETH-(Bahnhof|Crossing|Jelmoli|Linthescher|Pedcross2|Sunnyday)|KITTI-1[3679]"
     r"|PETS09-S2L[12]|TUD-(Campus|Crossing|Stadtmitte)|Venice-[12])\b"
 )
+_DANCETRACK_OR_SPORTSMOT_NAME = re.compile(r"dancetrack\d{4}|v_[\w-]{11}_c\d{3}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +65,16 @@ def rule_for(sequence: str) -> Rule:
     if _MOT15_NAME.match(sequence):
         return RULES["mot15"]
     return RULES["plain"]
+
+
+def is_people_benchmark(sequence: str) -> bool:
+    """Returns whether a sequence's name is one of MOTChallenge, DanceTrack or SportsMOT, which score only people."""
+    return rule_for(sequence) != RULES["plain"] or bool(_DANCETRACK_OR_SPORTSMOT_NAME.fullmatch(sequence))
+
+
+def is_kitti_sequence(sequence: str) -> bool:
+    """Returns whether a sequence's name is one of KITTI's tracking benchmark, which run from 0000 to 0028."""
+    return bool(re.fullmatch(r"00[0-2]\d", sequence))
 
 
 def video_name(sequence: str) -> str:

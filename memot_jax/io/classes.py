@@ -1,16 +1,17 @@
 """Class names, as CVAT exports them next to its labels, and the mapping from a model's classes onto them."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from memot_jax.io.tables import NO_CLASS
+from memot_jax.io.readers.columns import FilePath
+
+NO_CLASS = -1
 
 _SYNONYMS = {"pedestrian": "person"}
 
 
-def read_class_names(path: Path) -> tuple[str, ...]:
+def read_class_names(path: FilePath) -> tuple[str, ...]:
     """Reads one name from each line, starting with that of class 1. A missing file gives no names."""
     if not path.is_file():
         return ()
@@ -45,6 +46,12 @@ def label_class_ids(classes: Sequence[str], label_names: Sequence[str] = ()) -> 
         return np.arange(1, len(classes) + 1) if len(classes) > 1 else np.array([NO_CLASS])
     filled = [len(label_names) + position if index is None else index for position, index in enumerate(indices)]
     return np.array(filled) + 1
+
+
+def renumbered(classes: np.ndarray, new_ids: Mapping[int, int]) -> np.ndarray:
+    """Returns the new id of each of these class ids [K]. `new_ids` must have them all."""
+    old_ids = sorted(new_ids)
+    return np.array([new_ids[class_id] for class_id in old_ids], np.int64)[np.searchsorted(old_ids, classes)]
 
 
 def _fold_spelling(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A detector's output on disk: a MOTChallenge table, and optionally re-ID features next to it."""
+"""A detector's output on disk: a table in any format, and optionally re-ID features next to it."""
 
 import dataclasses
 import functools
@@ -9,9 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.limits import MAX_FRAME
 from memot_jax.core.types import Detections
+from memot_jax.io.classes import NO_CLASS
+from memot_jax.io.footage import NO_FOOTAGE, Footage
+from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
+from memot_jax.io.readers.columns import Places
 from memot_jax.io.tables import Table, TableFile
 
 _MIN_FRAMES_FOR_A_STRIDE = 8  # with fewer frames, an even spacing could be a coincidence
@@ -25,21 +29,43 @@ class DetectionFile:
     table: Table
     features: np.ndarray | None = None  # [K, F], a re-ID feature for each row of the table
     line_numbers: np.ndarray | None = None  # [K], each row's place in the file
+    places: Places | None = None  # how such a place is named in a message
+    class_names: dict[int, str] = dataclasses.field(default_factory=dict)  # by the table's class ids
+    new_class_ids: dict[int, int] = dataclasses.field(
+        default_factory=dict
+    )  # the table's, by the file's, if they differ
+    fps: float | None = None  # if the file has times
 
     @classmethod
-    def read(cls, path: Path, last_frame: int | None = None) -> Self:
-        """Reads a table, and the features in `<stem>.npy` if that exists. Rows past `last_frame` are refused."""
-        if not path.is_file():
+    def read(
+        cls,
+        path: Path,
+        last_frame: int | None = None,
+        options: ReadOptions = DEFAULT_OPTIONS,
+        footage: Footage = NO_FOOTAGE,
+    ) -> Self:
+        """Reads a table, and the features in `<stem>.npy` if that exists. The arguments are `TableFile.read`'s.
+
+        Where both the file's classes and the sequence's have names, the table has the sequence's class ids.
+        """
+        if not path.exists():
             raise InputError(f"{path}: no such detections file")
-        file = TableFile.read(path, last_frame, detections=True)
+        file = TableFile.read(path, last_frame, True, options, footage)
+        label_names = dict(enumerate(footage.class_names, 1))
+        file = dataclasses.replace(file, class_names=_class_names(file, options.class_names, label_names))
+        new_class_ids = {}
+        if label_names and file.class_names and file.class_names != label_names:
+            new_class_ids = file.class_ids_among(label_names)
+            file = file.with_class_ids(new_class_ids, label_names)
+
         table = file.table_with_warning()
-        scores_are_placeholders = len(table) and table.scores.min() == table.scores.max() <= 0
-        if scores_are_placeholders:
+        if _has_placeholder_scores(file, options.checks):
             table = dataclasses.replace(table, scores=np.ones(len(table)))
-        features_path = path.with_suffix(".npy")
+        features_path = path.absolute().with_suffix(".npy")
         # A detection's id is its place in the file, which is the order that the features are in.
         features = _read_features(features_path, len(table))[table.ids] if features_path.is_file() else None
-        return cls(path, table, features, file.line_numbers)
+        new_class_ids = new_class_ids if file.has_class_ids else {}
+        return cls(path, table, features, file.line_numbers, file.places, file.class_names, new_class_ids, file.fps)
 
     @functools.cached_property
     def last_frame(self) -> int:
@@ -79,12 +105,43 @@ class DetectionFile:
         """Raises `InputError` if a row lies past the end of a video with this many frames."""
         if self.last_frame > frame_count:
             row = int(self.table.frames.searchsorted(frame_count + 1))
-            where = self.path if self.line_numbers is None else f"{self.path}, row {self.line_numbers[row]}"
+            places = self.places or Places(str(self.path))
+            where = self.path if self.line_numbers is None else places.describe(int(self.line_numbers[row]))
             raise InputError(f"{where}: frame {self.table.frames[row]} is past the video's last, {frame_count}")
 
     @functools.cached_property
     def _frames_with_rows(self) -> np.ndarray:
         return np.unique(self.table.frames)
+
+
+def _class_names(file: TableFile, given_names: dict[int, str], label_names: dict[int, str]) -> dict[int, str]:
+    """Returns the names of a file's class ids: those that the user gave, else its own, else those of labels.txt."""
+    class_ids = np.unique(file.table.classes).tolist()
+    if given_names and class_ids:
+        if len(given_names) == 1 and class_ids == [NO_CLASS]:
+            return {NO_CLASS: next(iter(given_names.values()))}
+        if not file.has_class_ids or given_names.keys().isdisjoint(class_ids):
+            own = list_names([*file.class_names.values()] or [str(class_id) for class_id in class_ids])
+            raise InputError(f"{file.path}: --class-names numbers none of its classes, which are {own}")
+        return given_names
+    if file.class_names or not class_ids:
+        return file.class_names
+    # The lines of labels.txt count from 1, but most detectors' classes count from 0, and so do all of YOLO's.
+    if 0 in class_ids or file.format == "yolo":
+        return dict(enumerate(label_names.values())) if max(class_ids) < len(label_names) else {}
+    return label_names
+
+
+def _has_placeholder_scores(file: TableFile, checks: bool) -> bool:
+    """Returns whether the column of scores holds no confidences, and tells the user if that is a guess."""
+    scores = file.table.scores
+    if len(scores) and scores.min() == scores.max() <= 0:
+        return True
+    # In labels that serve as detections, a 0 marks a row to ignore. In MOT20's public detections, most boxes have one.
+    if not checks or file.has_ids or scores.all() or not np.isin(scores, (0, 1)).all():
+        return False
+    warn_input(f"{file.path}: every score is 0 or 1, so all boxes are tracked; --no-checks leaves out those with a 0")
+    return True
 
 
 def _read_features(path: Path, rows: int) -> np.ndarray:

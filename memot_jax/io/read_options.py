@@ -18,11 +18,13 @@ class ReadOptions:
             with boxes as two corners, or as a centre and a size.
         checks: whether to run the checks that rest on a guess.
         flag: the command-line option that sets `format`, for messages.
+        class_names: names for the class ids of a detections file.
     """
 
     format: InputFormat | None = None
     checks: bool = True
     flag: str = "--input-format"
+    class_names: dict[int, str] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.format not in (None, *INPUT_FORMATS):

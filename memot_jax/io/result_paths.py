@@ -1,8 +1,12 @@
 """The names of result files, and finding a sequence's results in a folder whatever their format."""
 
+import dataclasses
+from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
+from memot_jax.io.readers.yolo import is_yolo_folder
 
 # Where `memot track` writes the boxes in each format. Those that say the most come first.
 BOX_FILES = {
@@ -13,10 +17,55 @@ BOX_FILES = {
     "cvat": "{name}.zip",
 }
 # Where it writes a row for each track.
-TRACK_FILES = {"csv": "{name}.tracks.csv", "json": "{name}.tracks.json"}
+TRACK_FILES: dict[Literal["csv", "json"], str] = {"csv": "{name}.tracks.csv", "json": "{name}.tracks.json"}
 
 _OTHER_TOOLS_FILES = ("{name}.tsv", "{name}.jsonl", "{name}.xml")
 _SAME_RUN_SECONDS = 2  # files that were written closer together than this hold the same tracks
+
+
+@dataclasses.dataclass(frozen=True)
+class ResultFiles:
+    """Where one source's results go.
+
+    Attributes:
+        folder: the folder of all results.
+        name: the source's name.
+        formats: some of the keys of `BOX_FILES`.
+        with_video: whether a drawn video is written too.
+    """
+
+    folder: Path
+    name: str
+    formats: Collection[str] = ("mot",)
+    with_video: bool = False
+
+    @property
+    def box_tables(self) -> dict[str, Path]:
+        """The file with a row for each box, by format."""
+        return {name: self._path(pattern) for name, pattern in BOX_FILES.items() if name in self.formats}
+
+    @property
+    def track_tables(self) -> dict[Literal["csv", "json"], Path]:
+        """The file with a row for each track, by format, in those formats that have one."""
+        return {name: self._path(pattern) for name, pattern in TRACK_FILES.items() if name in self.formats}
+
+    @property
+    def tables(self) -> list[Path]:
+        """Both kinds of table."""
+        return [*self.box_tables.values(), *self.track_tables.values()]
+
+    @property
+    def video(self) -> Path | None:
+        """The drawn video, if there is one."""
+        return self._path("{name}.mp4") if self.with_video else None
+
+    @property
+    def paths(self) -> list[Path]:
+        """All the files that are written."""
+        return [path for path in (*self.tables, self.video) if path]
+
+    def _path(self, pattern: str) -> Path:
+        return self.folder / pattern.format(name=self.name)
 
 
 def find_results(folder: Path, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Path | None:
@@ -31,7 +80,7 @@ def find_results(folder: Path, name: str, options: ReadOptions = DEFAULT_OPTIONS
         chosen = folder / BOX_FILES[options.format].format(name=name)
         if chosen in files:
             return chosen
-    if (folder / name).is_dir() and (options.format == "yolo" or (not files and any((folder / name).glob("*.txt")))):
+    if (folder / name).is_dir() and (options.format == "yolo" or (not files and is_yolo_folder(folder / name))):
         return folder / name
     if not files:
         return None

@@ -11,9 +11,10 @@ from memot_jax.core.errors import InputError
 from memot_jax.core.limits import check_fps
 from memot_jax.io.benchmarks import RULES, rule_for, video_name
 from memot_jax.io.classes import read_class_names
+from memot_jax.io.footage import Footage
 from memot_jax.io.images import list_images
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
-from memot_jax.io.tables import Table, TableFile, read_ignored_regions, read_table
+from memot_jax.io.tables import Table, TableFile, read_ignored_regions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Sequence:
         label_file: its gt.txt.
         length: the number of frames, if seqinfo.ini states it.
         fps: the frame rate, if seqinfo.ini states it.
+        size: the frames' (width, height), if seqinfo.ini states it.
     """
 
     name: str
@@ -35,24 +37,27 @@ class Sequence:
     label_file: Path
     length: int | None = None
     fps: float | None = None
+    size: tuple[int, int] | None = None
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
         """Returns the sequence in a folder, named after that folder."""
         info_file = folder / "seqinfo.ini"
-        info = configparser.ConfigParser(interpolation=None)
         try:
-            info.read(info_file, encoding="utf-8-sig")
-            fps = info.getfloat("Sequence", "frameRate", fallback=None)
+            info = _read_info(info_file)
+            fps = float(info["framerate"].replace(",", ".")) if "framerate" in info else None
             if fps:
                 check_fps(fps)
+            width = info.get("imwidth", "")
+            height = info.get("imheight", "")
             return cls(
                 name=folder.resolve().name if folder.name in ("", "..") else folder.name,
                 folder=folder,
-                image_folder=folder / info.get("Sequence", "imDir", fallback="img1"),
+                image_folder=folder / info.get("imdir", "img1"),
                 label_file=folder / "gt" / "gt.txt",
-                length=info.getint("Sequence", "seqLength", fallback=None),
+                length=int(info["seqlength"]) if "seqlength" in info else None,
                 fps=fps,
+                size=(int(width), int(height)) if width.isdecimal() and height.isdecimal() else None,
             )
         except (configparser.Error, ValueError) as error:
             raise InputError(f"{info_file}: {error}") from error
@@ -85,13 +90,21 @@ class Sequence:
 
     def read(self, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> TableFile:
         """Reads this sequence's labels or results, in any format."""
-        return TableFile.read(path, self.last_frame(), options=options)
+        return TableFile.read(path, options=options, footage=self.footage())
+
+    def footage(self) -> Footage:
+        """Returns what a reader of tables may need to know about this sequence."""
+        images = list_images(self.image_folder)
+        footage = Footage.of_images(self.name, images)
+        if (size := self.size) and not images:
+            footage = dataclasses.replace(footage, size_of=lambda _: size)
+        return dataclasses.replace(footage, length=self.length or footage.length, class_names=self.class_names)
 
     def labels(self) -> Table:
         """Reads every row of the label file, including those that the benchmark ignores, and the ignored regions."""
         if not self.label_file.is_file():
             raise InputError(f"{self.label_file}: no such file, so {self.name} has no labels")
-        return self.with_ignored_regions(read_table(self.label_file, self.last_frame()))
+        return self.with_ignored_regions(self.read(self.label_file).labels())
 
     def with_ignored_regions(self, labels: Table) -> Table:
         """Returns the labels with a row for each region in ignore.txt, if there is one next to the label file."""
@@ -103,6 +116,16 @@ class Sequence:
     def last_frame(self) -> int | None:
         """Returns the number of frames, from seqinfo.ini or else from the images, or None if there are neither."""
         return self.length or len(list_images(self.image_folder)) or None
+
+
+def _read_info(path: Path) -> dict[str, str]:
+    """Returns the settings in a seqinfo.ini, by their names in lower case. Its section may have any name, or none."""
+    if not path.is_file():
+        return {}
+    info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=";#", allow_unnamed_section=True)
+    info.read(path, encoding="utf-8-sig")
+    sections = sorted(info.sections(), key=lambda section: str(section).strip().lower() == "sequence")  # that one wins
+    return {name: value.strip('"') for section in sections for name, value in info.items(section)}
 
 
 def is_sequence(folder: Path) -> bool:

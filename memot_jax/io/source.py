@@ -11,6 +11,7 @@ from memot_jax.core.defaults import DEFAULT_FPS
 from memot_jax.core.types import Frame
 from memot_jax.io.benchmarks import video_name
 from memot_jax.io.detection_files import DetectionFile
+from memot_jax.io.footage import Footage
 from memot_jax.io.images import ImageFiles, TiffStack
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
 from memot_jax.io.reader import VideoReader
@@ -98,7 +99,15 @@ class Source:
 
     def read(self, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> TableFile:
         """Reads this source's results or labels, in any format."""
-        return TableFile.read(path, len(self.images) or None, options=options)
+        return TableFile.read(path, options=options, footage=self.footage())
+
+    def footage(self) -> Footage:
+        """Returns what a reader of tables may need to know about this source."""
+        if self.video and self.path:  # A stream has no path, and can be read only once.
+            footage = Footage.of_video(self.name, self.video)
+        else:
+            footage = Footage.of_images(self.name, self.images)
+        return dataclasses.replace(footage, class_names=self.class_names)
 
     def describe_frames(self, count: int) -> str:
         """Returns "N frames" for a command's summary, and says so if their rate had to be assumed."""

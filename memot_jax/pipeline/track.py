@@ -1,20 +1,22 @@
 """Tracking a whole video."""
 
 import dataclasses
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from memot_jax.core.defaults import DEFAULT_MODEL, DetectFps, DeviceName
-from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.limits import check_detect_fps
 from memot_jax.core.types import Frame, Tracks
 from memot_jax.detectors.base import Detector, open_detector
-from memot_jax.io.benchmarks import RULES, rule_for
-from memot_jax.io.classes import find_class, label_class_ids
+from memot_jax.io.benchmarks import is_people_benchmark
+from memot_jax.io.classes import NO_CLASS, find_class, label_class_ids
+from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.discovery import find_source
+from memot_jax.io.read_options import InputFormat, ReadOptions
 from memot_jax.io.source import Source
 from memot_jax.models.protocol import InputType
 from memot_jax.ops.products import Precision
@@ -22,6 +24,7 @@ from memot_jax.pipeline.inputs import FrameReader
 from memot_jax.pipeline.live import track_live
 from memot_jax.pipeline.schedule import make_schedule
 from memot_jax.pipeline.summary import RunSummary
+from memot_jax.pipeline.tracked_video import ResultClasses, TrackedVideo
 from memot_jax.postprocess.interpolation import check_gap, interpolate_gaps
 from memot_jax.postprocess.skipped_frames import Keyframe, fill_skipped_frames
 from memot_jax.tracking.clock import Clock
@@ -44,7 +47,9 @@ def track_video(
     precision: Precision | None = None,
     device: DeviceName | None = None,
     interpolate: float = 0.0,
-) -> Iterator[tuple[Frame, Tracks]]:
+    input_format: InputFormat | None = None,
+    checks: bool = True,
+) -> TrackedVideo:
     """Yields each frame of a source with its tracks.
 
     Args:
@@ -61,16 +66,20 @@ def track_video(
         precision: as for `Tracker`.
         device: as for `Tracker`.
         interpolate: fills a track's gaps of up to this many seconds. The frames then come that much later.
+        input_format: what a file of detections holds, where it cannot say so itself.
+        checks: whether to run those checks of that file that rest on a guess.
     """
     check_gap(interpolate)
     check_detect_fps(detect_fps)
-    video = find_source(source, fps, Path(detections).expanduser() if detections else None)
+    read_options = ReadOptions(input_format, checks, flag="input_format=")
+    video = find_source(source, fps, Path(detections).expanduser() if detections else None, read_options)
     trained = load_for_tracking(model, precision, device)
     options = {"appearance": appearance, "precision": precision, "device": device}
     tracker = tracker_for(video, trained, classes, detector=open_detector(detector, device), **options)
     if video.fps_is_assumed and video.has_images:
         warn_input(f"{video.name} states no frame rate, so {video.fps:g} fps is assumed; set it with fps=")
-    return track_source(video, tracker, interpolate=interpolate, detect_fps=detect_fps)
+    frames = track_source(video, tracker, interpolate=interpolate, detect_fps=detect_fps)
+    return TrackedVideo(frames, result_classes(video, tracker))
 
 
 def tracker_for(source: Source, model: TrainedModel, classes: Iterable[str | int] | None, **options: Any) -> Tracker:
@@ -82,7 +91,7 @@ def tracker_for(source: Source, model: TrainedModel, classes: Iterable[str | int
         return Tracker(model, fps=source.fps, classes=wanted, **options)
     if model.model.input_type is not InputType.BOXES:
         raise InputError(f"this model tracks images, so it has no use for {file.path}")
-    class_ids = [_class_id_in_file(name, source) for name in wanted] if wanted else None
+    class_ids = [_class_id_in_file(name, file) for name in wanted] if wanted else _people_in_file(source)
     return Tracker(model, fps=source.fps / file.detector_frames.step, classes=class_ids, **options)
 
 
@@ -156,25 +165,56 @@ def choose_detect_fps(asked: DetectFps | None, source: Source, tracker: Tracker)
 
 def result_class_ids(source: Source, tracker: Tracker) -> np.ndarray | None:
     """Returns the id that each of the tracker's classes gets in a results file, or None if its own ids are kept."""
-    return None if source.detections else label_class_ids(tracker.class_names, source.class_names)
+    return None if source.detections else label_class_ids(tracker.class_names, _label_names(source))
 
 
-def _class_id_in_file(name: str | int, source: Source) -> int:
+def result_classes(source: Source, tracker: Tracker) -> ResultClasses:
+    """Returns the classes' ids and names in result files. A name from the labels is preferred to the model's."""
+    label_names = dict(enumerate(_label_names(source), 1))
+    ids = result_class_ids(source, tracker)
+    if file := source.detections:
+        file_ids = np.unique(file.table.classes).tolist()
+        if file_ids == [NO_CLASS]:  # If only one class is labelled, these boxes are of that class.
+            only_name = label_names[1] if len(label_names) == 1 else ""
+            return ResultClasses(None, {NO_CLASS: file.class_names.get(NO_CLASS, only_name)})
+        return ResultClasses(None, dict.fromkeys(file_ids, "") | file.class_names)
+
+    assert ids is not None
+    names = dict(zip(ids.tolist(), tracker.class_names, strict=False)) or {NO_CLASS: ""}
+    if all(find_class(name, _label_names(source)) is None for name in tracker.class_names):
+        return ResultClasses(ids, names)
+    tracked_ids = ids[list(tracker.class_ids)] if tracker.class_ids else ids
+    return ResultClasses(ids, {class_id: names[class_id] for class_id in tracked_ids.tolist()} | label_names)
+
+
+def _label_names(source: Source) -> tuple[str, ...]:
+    """Returns the names of the labels' classes, from class 1. TrackEval refuses a higher class among people."""
+    return source.class_names or (("person",) if is_people_benchmark(source.name) else ())
+
+
+def _class_id_in_file(name: str | int, file: DetectionFile) -> int:
+    index = find_class(name, list(file.class_names.values())) if isinstance(name, str) else None
+    if index is not None:
+        return list(file.class_names)[index]
     if not isinstance(name, str) or name.isdecimal():
-        return int(name)
-    index = find_class(name, source.class_names)
-    if index is None:
-        assert source.detections
-        class_ids = ", ".join(map(str, np.unique(source.detections.table.classes)))
-        advice = f"choose among its class numbers, {class_ids}"
-        raise InputError(f"{source.detections.path} has no names such as {name!r}: {advice}")
-    return index + 1  # labels.txt counts from 1
+        return file.new_class_ids.get(int(name), int(name))
+    if file.class_names:
+        raise InputError(f"{file.path} has no class {name!r}: choose among {list_names([*file.class_names.values()])}")
+    class_ids = ", ".join(map(str, np.unique(file.table.classes)))
+    raise InputError(f"{file.path} has no names such as {name!r}: choose among its class numbers, {class_ids}")
+
+
+def _people_in_file(source: Source) -> list[int] | None:
+    """Returns the class of people in the detections of a benchmark that scores only them, if the file names it."""
+    assert source.detections
+    names = source.detections.class_names
+    index = find_class("person", list(names.values())) if is_people_benchmark(source.name) else None
+    return None if index is None or NO_CLASS in source.detections.table.classes else [list(names)[index]]
 
 
 def _labelled_classes(source: Source, known_names: tuple[str, ...]) -> list[str | int] | None:
-    """Returns the classes to track by default: people in MOTChallenge's videos, else those of labels.txt, else all."""
-    names = source.class_names if rule_for(source.name) == RULES["plain"] else ("person",)
-    class_ids = {name: find_class(name, known_names) for name in names}
+    """Returns the classes to track by default: those of labels.txt, or people in a benchmark of them, else all."""
+    class_ids = {name: find_class(name, known_names) for name in _label_names(source)}
     known: list[str | int] = [class_id for class_id in class_ids.values() if class_id is not None]
     unknown = [name for name, class_id in class_ids.items() if class_id is None]
     if known and unknown:

@@ -68,5 +68,6 @@ def _fill_gaps_before(frame: Frame, tracks: Tracks, earlier: list[_BufferedFrame
                 scores=np.minimum(before.scores, after.scores),
                 classes=before.classes,
                 rows=np.full(len(before), NO_ROW, before.rows.dtype),
+                interpolated=np.ones(len(before), bool),
             )
             between.interpolated.append(filled)

@@ -66,7 +66,8 @@ def extrapolate(previous: TrackedFrame | None, latest: TrackedFrame, frame: Fram
     centres = (moved.boxes[:, :2] + moved.boxes[:, 2:]) / 2
     boxes = _boxes_in(frame, latest)
     sizes = boxes[:, 2:] - boxes[:, :2]
-    return dataclasses.replace(moved, boxes=to_corners(np.concatenate([centres, sizes], axis=1)))
+    moved_boxes = to_corners(np.concatenate([centres, sizes], axis=1))
+    return dataclasses.replace(moved, boxes=moved_boxes, extrapolated_from=boxes)
 
 
 def _with_hindsight(before: TrackedFrame | None, keyframe: Keyframe, after: Keyframe) -> Keyframe:
@@ -105,17 +106,26 @@ def _merged(preferred: Tracks, others: Tracks) -> Tracks:
 def _along_line(anchor: TrackedFrame, other: TrackedFrame, frame: Frame, time: float) -> Tracks:
     """Returns the anchor's tracks at another time, each on the straight line through its box in the other frame.
 
-    A track that the other frame lacks stays where it is.
+    A track that the other frame lacks stays where it is. A box counts as interpolated if its time lies between those
+    of two boxes, and neither of them is a mere prediction.
     """
     anchor_frame, tracks = anchor
     other_frame, other_tracks = other
     boxes = _boxes_in(frame, anchor)
+    interpolated = np.zeros(len(tracks), bool)
     if other_frame.time != anchor_frame.time:
         _, rows, other_rows = np.intersect1d(tracks.ids, other_tracks.ids, assume_unique=True, return_indices=True)
         fraction = (time - anchor_frame.time) / (other_frame.time - anchor_frame.time)
         boxes[rows] += fraction * (_boxes_in(frame, other)[other_rows] - boxes[rows])
+        if 0 < fraction < 1:
+            interpolated[rows] = _rests_on_detections(tracks)[rows] & _rests_on_detections(other_tracks)[other_rows]
     no_rows = np.full_like(tracks.rows, NO_ROW)
-    return dataclasses.replace(tracks, boxes=boxes, rows=no_rows, predicted=np.ones(len(tracks), bool))
+    predicted = np.ones(len(tracks), bool)
+    return dataclasses.replace(tracks, boxes=boxes, rows=no_rows, predicted=predicted, interpolated=interpolated)
+
+
+def _rests_on_detections(tracks: Tracks) -> np.ndarray:
+    return ~tracks.predicted | tracks.interpolated
 
 
 def _boxes_in(frame: Frame, tracked: TrackedFrame) -> np.ndarray:

@@ -6,7 +6,8 @@ import pytest
 
 from memot_jax.core.errors import InputError, InputWarning
 from memot_jax.core.types import Tracks
-from memot_jax.io.tables import NO_CLASS, format_results, read_table
+from memot_jax.io.tables import NO_CLASS, Table, read_table
+from memot_jax.io.writers.mot import format_mot
 
 ROWS = ["1,0,10.5,20,30,40,1,2,0.5\n", "1,7,-5,6,7,8,0,1,1\n", "2,0,11,21,30,40,1,2,0.25\n"]
 CLEAN = "".join(ROWS)
@@ -96,7 +97,6 @@ def test_an_empty_file_has_no_rows(read, text):
         ("0,1,0,0,5,5,1,1,1\n9,1,0,0,5,5,1,1,1", "frame 0, and frame 9 too"),
         ("2.5,1,0,0,5,5,1,1,1", "the frame is not a whole number"),
         ("2000000000,1,0,0,5,5,1,1,1", "frame 2000000000 is past the sequence's last, 9"),
-        ("3,-1,0,0,5,5,1,1,1", "detections cannot serve"),
     ],
 )
 def test_a_bad_row_is_refused_with_its_file_row_and_cause(read, row, cause):
@@ -104,7 +104,7 @@ def test_a_bad_row_is_refused_with_its_file_row_and_cause(read, row, cause):
         read(f"{CLEAN}\n{row}\n", last_frame=9)
 
 
-@pytest.mark.parametrize("text", ["frame,id,cx,cy,w,h\n1,1,5,5,2,2", "oops,1,5,5,2,2\n1,1,5,5,2,2", "not a table"])
+@pytest.mark.parametrize("text", ["frame,id,u,v,w,h\n1,1,5,5,2,2", "oops,1,5,5,2,2\n1,1,5,5,2,2", "not a table"])
 def test_a_first_row_that_could_be_misread_is_refused(read, text):
     with pytest.raises(InputError, match="row 1"):
         read(text)
@@ -164,12 +164,12 @@ def one_track(track_id, box, score=1.0, class_id=0):
 
 
 def test_normalized_boxes_are_written_with_six_decimals():
-    text = format_results(1, one_track(1, [0.1234, 0.2, 0.1264, 0.3]))
+    text = format_mot(Table.from_tracks([(1, one_track(1, [0.1234, 0.2, 0.1264, 0.3]))]))
     assert text.startswith("1,1,0.123400,0.200000,0.003000,")
 
 
 def test_results_are_written_as_ten_columns_with_left_top_width_and_height():
-    text = format_results(3, one_track(8, [-1.5, 2, 10, 22.25], 0.75, NO_CLASS))
+    text = format_mot(Table.from_tracks([(3, one_track(8, [-1.5, 2, 10, 22.25], 0.75, NO_CLASS))]))
     assert text == "3,8,-1.50,2.00,11.50,20.25,0.7500,-1,-1,-1\n"
 
 

@@ -1,0 +1,120 @@
+"""Reading a folder of YOLO files: one for each image, with rows of class, centre, size, and maybe score and id."""
+
+import dataclasses
+import itertools
+import re
+
+import numpy as np
+
+from memot_jax.core.errors import InputError
+from memot_jax.io.classes import read_class_names
+from memot_jax.io.footage import Footage
+from memot_jax.io.readers.cells import CellCollector
+from memot_jax.io.readers.columns import Columns, FilePath, Places, open_text
+from memot_jax.io.readers.delimited import is_number
+
+_REQUIRED_COLUMNS = ("class", "centre_x", "centre_y", "width", "height")
+_NAMES_FILES = ("classes.txt", "obj.names", "labels.txt")  # as labelImg, Darknet and others call the list of classes
+_MAX_FRACTION = 2  # a box may reach past the image's edge, but a larger number is in pixels
+_BATCH_ROWS = 50_000
+_ABSENT = -1  # in place of a score or an id that a row lacks
+
+
+def is_yolo_folder(folder: FilePath) -> bool:
+    """Returns whether the first row in a folder's text files starts with a class and four fractions."""
+    for file in _label_files(folder):
+        with open_text(file) as text:
+            cells = text.read(1000).strip().partition("\n")[0].split()[: len(_REQUIRED_COLUMNS)]
+        if cells:
+            is_a_box = len(cells) == len(_REQUIRED_COLUMNS) and all(map(is_number, cells[1:]))
+            return is_a_box and all(abs(float(cell.replace(",", "."))) <= _MAX_FRACTION for cell in cells[1:])
+    return False
+
+
+def read_yolo(folder: FilePath, footage: Footage) -> Columns:
+    """Reads every file. The boxes are in pixels if the frames' size is known, and otherwise they stay fractions."""
+    files = _files_of_one_video(_label_files(folder), footage)
+    if not files:
+        raise InputError(f"{folder}: no YOLO files, which are a .txt for each frame")
+    file_names = tuple(file.name for file in files)
+    frames = footage.frame_numbers(file_names, folder)
+    texts = []
+    for file in files:
+        with open_text(file) as text:
+            texts.append(text.read())
+    starts = itertools.accumulate((text.count("\n") + 1 for text in texts), initial=0)
+    places = Places(str(folder), "row", file_names, tuple(starts)[:-1])
+
+    columns = _read_rows(texts, frames, places)
+    _name_last_columns(columns)
+    values = columns.values
+    largest = np.maximum.reduce([np.abs(values[name]) for name in _REQUIRED_COLUMNS[1:]])
+    columns.reject_rows(largest > _MAX_FRACTION, "YOLO's boxes are fractions of the image, but this one is not")
+    if footage.size_of:
+        _scale_to_pixels(values, footage)
+    return dataclasses.replace(
+        columns, format="yolo", class_names=columns.class_names or _class_names(folder), start_is_known=True
+    )
+
+
+def _label_files(folder: FilePath) -> list[FilePath]:
+    files = (file for file in folder.iterdir() if file.suffix.lower() == ".txt" and file.is_file())
+    return sorted((file for file in files if file.name[0] != "." and file.name not in _NAMES_FILES), key=str)
+
+
+def _files_of_one_video(files: list[FilePath], footage: Footage) -> list[FilePath]:
+    """Returns the files `<video>_<frame>.txt` if there are such, as several videos' may be in one folder."""
+    pattern = re.compile(rf"{re.escape(footage.name)}_\d+")
+    return [file for file in files if pattern.fullmatch(file.stem)] or files
+
+
+def _read_rows(texts: list[str], frames: list[int], places: Places) -> Columns:
+    """Returns the columns of the files' rows. What follows the box is in "sixth" and "seventh"."""
+    names = (*_REQUIRED_COLUMNS, "sixth", "seventh")
+    titles = {name: f"column {position}" for position, name in enumerate(names, 1)}
+    collector = CellCollector(places, {"frame": "the frame"} | titles, has_decimal_commas=True)
+    rows = (
+        (number, frame, line.split())
+        for text, frame, start in zip(texts, frames, places.file_starts, strict=True)
+        for number, line in enumerate(text.split("\n"), start + 1)
+        if line.strip()
+    )
+    for batch in itertools.batched(rows, _BATCH_ROWS, strict=False):
+        numbers, batch_frames, cells = zip(*batch, strict=True)
+        for number, row in zip(numbers, cells, strict=True):
+            if not len(_REQUIRED_COLUMNS) <= len(row) <= len(names):
+                raise InputError(
+                    f"{places.describe(number)}: expected a class, a centre and a size, and then at most a score and "
+                    f"an id, but found {len(row)} columns"
+                )
+        padded = zip(*(row + [_ABSENT] * (len(names) - len(row)) for row in cells), strict=True)
+        collector.add(numbers, {"frame": batch_frames} | dict(zip(names, padded, strict=True)))
+    return collector.finish()
+
+
+def _name_last_columns(columns: Columns) -> None:
+    """Names the score and the id. Ultralytics writes either, both or neither, and no id for an untracked box."""
+    values = columns.values
+    sixth = values.pop("sixth")
+    seventh = values.pop("seventh")
+    sixth_is_id = (seventh == _ABSENT).all() and (sixth % 1 == 0).all()
+    values["id"] = sixth if sixth_is_id else seventh
+    columns.reject_rows(values["id"] % 1 != 0, "the id is not a whole number")
+    if not sixth_is_id:
+        columns.reject_rows(sixth == _ABSENT, "this row has no score, but others have")
+        values["score"] = sixth
+
+
+def _scale_to_pixels(values: dict[str, np.ndarray], footage: Footage) -> None:
+    assert footage.size_of
+    frames, positions = np.unique(values["frame"].astype(np.int64), return_inverse=True)
+    sizes = np.array([footage.size_of(frame) for frame in frames.tolist()]).reshape(-1, 2)
+    widths, heights = sizes[positions].T
+    for name, scale in ("centre_x", widths), ("width", widths), ("centre_y", heights), ("height", heights):
+        values[name] *= scale
+
+
+def _class_names(folder: FilePath) -> dict[int, str]:
+    """Returns the names in a list of classes that is in the folder, or next to it. They count from 0."""
+    files = (place / name for place in (folder, folder.parent) for name in _NAMES_FILES)
+    return dict(enumerate(next((read_class_names(file) for file in files if file.is_file()), ())))

@@ -1,0 +1,1 @@
+"""A writer for each format of results. Each takes a `Table`, whole or a few frames at a time."""

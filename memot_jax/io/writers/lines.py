@@ -1,0 +1,31 @@
+"""Formatting a table's columns as lines of text, with as many decimals as its boxes need."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from memot_jax.core.geometry import are_normalized
+from memot_jax.io.tables import Table
+
+type WriteRows = Callable[[Table], object]  # appends rows, whose frames come after those that it was given before
+
+_NORMALIZED_DECIMALS = 6
+_PIXEL_DECIMALS = 2
+_SIZE_DIGITS = 3  # a result's typical width or height has at least this many significant digits
+
+
+def format_lines(template: str, columns: Iterable[Iterable[Any]]) -> str:
+    """Returns a line for each row. `template` has a field for each column, as for the % operator."""
+    lists = (column.tolist() if isinstance(column, np.ndarray) else column for column in columns)
+    return "".join(map(template.__mod__, zip(*lists, strict=True)))
+
+
+def coordinate_field(boxes: np.ndarray) -> str:
+    """Returns a field that resolves these boxes, be they in pixels, normalized, or in degrees. An example is %.2f."""
+    decimals = _NORMALIZED_DECIMALS if are_normalized(boxes) else _PIXEL_DECIMALS
+    size = (boxes[:, 2:] - boxes[:, :2]).mean() if len(boxes) else 0
+    if size > 0:
+        decimals = max(decimals, _SIZE_DIGITS - 1 - math.floor(math.log10(size)))
+    return f"%.{decimals}f"
