@@ -40,7 +40,7 @@ def imported_packages(file):
                 top, *rest = (prefix + alias.name).split(".")
                 if top == "data_pipelines":
                     yield top
-                elif top == "memot_jax" and rest:
+                elif top == "memot_jax" and rest and rest != ["__version__"]:
                     yield rest[0]
 
 

@@ -1,7 +1,6 @@
 """Counting frame by frame, as a live camera needs."""
 
 import collections
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,15 +10,12 @@ import numpy as np
 from memot_jax.core.defaults import DEFAULT_FPS
 from memot_jax.core.errors import InputError
 from memot_jax.core.limits import check_fps
-from memot_jax.core.types import Frame, Tracks, is_supervision_detections
+from memot_jax.core.types import Frame, Tracks
 from memot_jax.counting.events import VISIT_ENDS, Event, in_order
+from memot_jax.counting.frame_boxes import FrameBoxes
 from memot_jax.counting.options import DEFAULT_MARGIN, DEFAULT_MAX_GAP, CountingOptions
-from memot_jax.counting.positions import Positions
 from memot_jax.counting.regions import Line, Region
-from memot_jax.counting.track_state import TrackState
-from memot_jax.io.tables import NO_CLASS
-
-_SWEEP_SECONDS = 0.5  # how often the unseen tracks are looked through
+from memot_jax.counting.track_state import TrackState, is_gap
 
 
 class ObjectCounter:
@@ -49,11 +45,14 @@ class ObjectCounter:
     def reset(self) -> None:
         """Forgets the tracks and the totals, to start on another video."""
         self._tracks: dict[int, TrackState] = {}
+        self._taken_up_to: dict[int, int] = {}  # for each track in a run, the last update that its state has taken
+        # The ids of the other tracks, with the one that has been unseen the longest first.
+        self._missing: collections.OrderedDict[int, None] = collections.OrderedDict()
+        self._lost: collections.OrderedDict[int, None] = collections.OrderedDict()
         self._new_events: list[Event] = []
         self._event_counts: collections.Counter[tuple[str, str, int]] = collections.Counter()  # region, kind, class
-        self._frame = 0
-        self._time = -math.inf
-        self._next_sweep = -math.inf
+        self._update_count = 0
+        self._latest = FrameBoxes.of(Tracks.empty(), 0, -math.inf, self._options)
 
     def update(self, tracks: Tracks | Any, frame: Frame | None = None, timestamp: float | None = None) -> list[Event]:
         """Takes the next frame's tracks, and returns the events that are now certain. They may be of earlier frames.
@@ -63,29 +62,30 @@ class ObjectCounter:
             frame: the frame, for its number and time. By default the frames are numbered from 1, and follow at `fps`.
             timestamp: the frame's time in seconds, where there is no `frame`.
         """
-        ids, boxes, class_ids = _found_objects(tracks)
-        self._advance(frame, timestamp)
-        if ids:
-            positions = Positions.of(boxes, self._options)
-            observations = positions.observations(
-                itertools.repeat(self._frame), itertools.repeat(self._time), class_ids
-            )
-            frame_seconds = 1 / (self._fps or DEFAULT_FPS)
-            for track_id, box in zip(ids, observations, strict=True):
-                if track := self._tracks.get(track_id):
-                    track.update(box)
-                else:
-                    self._tracks[track_id] = TrackState(track_id, box, self._options, frame_seconds, self._new_events)
-        if self._time >= self._next_sweep:
-            self._next_sweep = self._time + _SWEEP_SECONDS
-            self._tracks = {key: track for key, track in self._tracks.items() if track.wait(self._frame, self._time)}
+        before = self._latest
+        number, time = self._next_moment(frame, timestamp)
+        now = FrameBoxes.of(tracks, number, time, self._options)
+        follows_gap = is_gap(number - before.number, time - before.time, self._options)
+        changes = (before.all_rows, now.all_rows) if follows_gap else now.changes_since(before)
+        if changes:
+            ended_rows, started_rows = changes
+            self._end_runs(ended_rows)
+        self._latest = now
+        self._update_count += 1
+        if changes:
+            self._start_runs(started_rows)
+        self._wait_for_unseen_tracks()
         return self._take_events()
 
     def finish(self) -> list[Event]:
         """Ends every track, as at the end of the video, and returns the events that were still open."""
+        self._end_runs(self._latest.all_rows)
         for track in self._tracks.values():
             track.end()
+        self._latest = FrameBoxes.of(Tracks.empty(), self._latest.number, self._latest.time, self._options)
         self._tracks.clear()
+        self._missing.clear()
+        self._lost.clear()
         return self._take_events()
 
     def totals(self, class_id: int | None = None) -> dict[str, dict[str, int]]:
@@ -96,6 +96,8 @@ class ObjectCounter:
         Args:
             class_id: the class to count. By default it is all of them.
         """
+        if class_id is not None:
+            self._catch_up(self._latest.all_rows)
         event_counts: collections.Counter[tuple[str, str]] = collections.Counter()
         for (name, kind, event_class), number in self._event_counts.items():
             if class_id in (None, event_class):
@@ -115,8 +117,10 @@ class ObjectCounter:
             }
         return totals
 
-    def _advance(self, frame: Frame | None, timestamp: float | None) -> None:
-        number = frame.number if frame else self._frame + 1
+    def _next_moment(self, frame: Frame | None, timestamp: float | None) -> tuple[int, float]:
+        """Returns the number and the time of the frame that `update` was given."""
+        latest = self._latest
+        number = frame.number if frame else latest.number + 1
         if frame:
             time = frame.time
         elif timestamp is not None:
@@ -124,14 +128,51 @@ class ObjectCounter:
         elif self._fps:
             time = (number - 1) / self._fps
         else:
-            raise InputError(
-                "the counter needs the frames' times: give it fps=, or give update the frame or timestamp="
-            )
-        if number <= self._frame or not self._time <= time < math.inf:
-            order = f"frame {number} at {time:g} s cannot follow frame {self._frame} at {self._time:g} s"
+            raise InputError("the counter needs the frames' times: give it fps=, or give update a frame or timestamp=")
+        if number <= latest.number or not latest.time <= time < math.inf:
+            order = f"frame {number} at {time:g} s cannot follow frame {latest.number} at {latest.time:g} s"
             raise InputError(f"{order}; for another video, call reset()")
-        self._frame = number
-        self._time = time
+        return number, time
+
+    def _catch_up(self, rows: np.ndarray) -> list[int]:
+        """Gives the tracks in these rows of the latest frame their boxes up to it, and returns their ids."""
+        track_ids = []
+        for track_id, box in self._latest.observations(rows):
+            self._tracks[track_id].stay(box, self._update_count - self._taken_up_to[track_id])
+            self._taken_up_to[track_id] = self._update_count
+            track_ids.append(track_id)
+        return track_ids
+
+    def _end_runs(self, rows: np.ndarray) -> None:
+        for track_id in self._catch_up(rows):
+            del self._taken_up_to[track_id]
+            self._missing[track_id] = None
+
+    def _start_runs(self, rows: np.ndarray) -> None:
+        frame_seconds = 1 / (self._fps or DEFAULT_FPS)
+        for track_id, box in self._latest.observations(rows):
+            self._taken_up_to[track_id] = self._update_count
+            if track := self._tracks.get(track_id):
+                self._missing.pop(track_id, None)
+                self._lost.pop(track_id, None)
+                track.update(box)
+            else:
+                self._tracks[track_id] = TrackState(track_id, box, self._options, frame_seconds, self._new_events)
+
+    def _wait_for_unseen_tracks(self) -> None:
+        """Moves tracks from missing to lost, and from lost to forgotten, as their time comes."""
+        now = self._latest
+        for waiting in self._missing, self._lost:
+            while waiting:
+                track_id = next(iter(waiting))
+                track = self._tracks[track_id]
+                if not track.wait(now.number, now.time):
+                    del self._tracks[track_id]
+                elif track.is_lost and waiting is self._missing:
+                    self._lost[track_id] = None
+                else:
+                    break
+                del waiting[track_id]
 
     def _take_events(self) -> list[Event]:
         if not self._new_events:
@@ -140,23 +181,3 @@ class ObjectCounter:
         self._new_events.clear()
         self._event_counts.update((event.region, event.kind, event.class_id) for event in events)
         return events
-
-
-def _found_objects(tracks: Any) -> tuple[list[int], np.ndarray, list[int]]:
-    """Returns the ids, boxes and classes of the tracks that the detector found."""
-    if isinstance(tracks, Tracks):
-        ids, boxes, classes = tracks.ids, tracks.boxes, tracks.classes
-        is_found = ~tracks.lost
-    elif is_supervision_detections(tracks) and (tracks.tracker_id is not None or not len(tracks)):
-        ids = tracks.tracker_id if len(tracks) else np.zeros(0, int)
-        boxes = tracks.xyxy
-        classes = np.full(len(ids), NO_CLASS) if tracks.class_id is None else tracks.class_id
-        is_found = ids >= 0
-    else:
-        raise InputError("the counter takes Tracks, or a supervision.Detections that has tracker ids")
-    found_ids = ids[is_found].tolist()
-    if len(set(found_ids)) < len(found_ids):
-        raise InputError("an id appears twice in one frame; use a counter for each camera")
-    if not np.isfinite(boxes).all():
-        raise InputError("a track's box is NaN or infinite")
-    return found_ids, boxes[is_found], classes[is_found].tolist()

@@ -49,18 +49,14 @@ class Positions(NamedTuple):
         margins = np.abs(right - left + bottom - top) * (options.margin / 2)
         distances = np.array([region.distance(x, y) for region in options.regions])
         sides = np.sign(distances).astype(np.int8)
-        bands = sides + sides * (np.abs(distances) > margins)
+        bands = sides << (np.abs(distances) > margins)
         return cls(x, y, distances.T, bands.T)
 
-    def select(self, rows: np.ndarray) -> Self:
-        """Returns the positions of some of the boxes."""
-        return self._make(column[rows] for column in self)
-
     def observations(
-        self, frames: Iterable[int], times: Iterable[float], class_ids: Iterable[int]
+        self, rows: np.ndarray, frames: Iterable[int], times: Iterable[float], class_ids: Iterable[int]
     ) -> Iterator[Observation]:
-        """Returns an observation of each box."""
-        return map(Observation, frames, times, class_ids, *(column.tolist() for column in self), strict=False)
+        """Returns an observation of each of these rows. The other arguments have a value for each of them."""
+        return map(Observation, frames, times, class_ids, *(column[rows].tolist() for column in self), strict=True)
 
 
 def bottom_centres(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -83,7 +83,7 @@ def _runs(
     stops = np.append(starts[1:], len(rows))
 
     def observations(at: np.ndarray) -> Iterator[Observation]:
-        return positions.select(at).observations(frames[at].tolist(), times[at].tolist(), classes[at].tolist())
+        return positions.observations(at, frames[at].tolist(), times[at].tolist(), classes[at].tolist())
 
     return zip(
         ids[starts].tolist(), observations(starts), observations(stops - 1), (stops - starts).tolist(), strict=True

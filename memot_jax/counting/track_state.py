@@ -1,7 +1,7 @@
 """The rules of counting: what one track's boxes amount to at each line and zone.
 
-Both interfaces use them. `ObjectCounter` passes every box through them, and `find_events` only the boxes that differ
-from the one before.
+`ObjectCounter` and `find_events` both use them. For speed, each splits a track into runs of boxes that have one class,
+the same bands and no gap. A run's first box goes to `TrackState.update`, and the rest to `TrackState.stay` at once.
 """
 
 import math
@@ -73,12 +73,12 @@ class TrackState:
     def update(self, box: Observation) -> None:
         """Takes its next box."""
         before = self.last
-        if box.frame - before.frame > _MIN_GAP_FRAMES and not self.wait(box.frame, box.time):
+        if not self.wait(box.frame, box.time):
             self._start(box)
             return
         self.stay(box, 1)
-        if box.bands != before.bands:
-            for index, state in enumerate(self._states):
+        for index, state in enumerate(self._states):
+            if box.bands[index] != before.bands[index]:
                 self._report(index, state.move(before, box))
 
     def stay(self, box: Observation, box_count: int) -> None:
@@ -101,12 +101,14 @@ class TrackState:
     def end(self) -> None:
         """Reports what its last box leaves open."""
         self._lose()
-        frame_count = self.last.frame - self._first.frame
-        frame_seconds = (self.last.time - self._first.time) / frame_count if frame_count else self._frame_seconds
-        next_frame = _Moment(self.last.frame + 1, self.last.time + frame_seconds)
         for index, state in enumerate(self._states):
             if isinstance(state, _ZoneState) and state.entry:
-                self._report(index, _Change("disappear", next_frame, state.entry))
+                self._report(index, _Change("disappear", self._frame_after_last(), state.entry))
+
+    def _frame_after_last(self) -> _Moment:
+        frame_count = self.last.frame - self._first.frame
+        frame_seconds = (self.last.time - self._first.time) / frame_count if frame_count else self._frame_seconds
+        return _Moment(self.last.frame + 1, self.last.time + frame_seconds)
 
     def _start(self, first: Observation) -> None:
         self._first = first

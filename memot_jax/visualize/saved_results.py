@@ -1,10 +1,10 @@
 """Finding and reading the saved results that are drawn on a source."""
 
-import glob
 from pathlib import Path
 
 from memot_jax.core.errors import InputError
 from memot_jax.io.read_options import ReadOptions
+from memot_jax.io.readers.yolo import is_yolo_folder
 from memot_jax.io.result_paths import find_results
 from memot_jax.io.source import Source
 from memot_jax.io.tables import TableFile
@@ -17,8 +17,7 @@ def locate_results(source: Source, results: Path, options: ReadOptions) -> Path:
     if found := find_results(results, source.name, options):
         return found
     # YOLO writes a folder for one video, with a file for each frame.
-    is_yolo_folder = options.format == "yolo" or any(results.glob(f"{glob.escape(source.name)}_[0-9]*.txt"))
-    return results if is_yolo_folder else results / f"{source.name}.txt"
+    return results if options.format == "yolo" or is_yolo_folder(results) else results / f"{source.name}.txt"
 
 
 def read_results(source: Source, path: Path, options: ReadOptions) -> TableFile:

@@ -60,11 +60,7 @@ def drawing(
         in_background(draw) as draw_in_background,
     ):
 
-        def read_and_draw(
-            frame: Frame, tracks: Tracks, counted: Tracks | None = None, old: np.ndarray | None = None
-        ) -> None:
-            if old is not None:  # OLD FORM
-                tracks, counted = Tracks(tracks, counted, tracks, tracks, tracks, lost=old), None
+        def read_and_draw(frame: Frame, tracks: Tracks, counted: Tracks | None = None) -> None:
             # Reading the image here leaves the other thread less to do.
             frame = dataclasses.replace(frame, image=frame.image)
             draw_in_background(frame, tracks, tracks if counted is None else counted)
@@ -77,7 +73,7 @@ def draw_results(
 ) -> Iterator[int]:
     """Draws saved results or labels into the MP4 at `path`, and yields each frame's number as it goes."""
     table = results.table_with_warning()
-    file = DetectionFile(results.path, table, line_numbers=results.line_numbers)
+    file = DetectionFile(results.path, table, line_numbers=results.line_numbers, places=results.places)
     shown = dataclasses.replace(table, lost=table.lost | (table.visibility == 0))  # a hidden label is dashed too
     counted = table[counted_rows(table)] if counting else table
     with drawing(path, source, file, counting) as draw:
