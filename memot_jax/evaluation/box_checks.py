@@ -13,7 +13,7 @@ from memot_jax.io.tables import Table, TableFile
 
 # How much evidence tells a mistake in the files from a bad tracker.
 _MIN_MATCH_RATE_GAIN = 0.3  # by how much a correction to the boxes must raise the match rate
-_MAX_BIAS = 0.08  # by what fraction of their size the corrected boxes may still lie to one side
+_MAX_BIAS = 0.1  # by what fraction of their size the corrected boxes may still lie to one side
 _LOW_MATCH_RATE = 0.2
 _MIN_LOG_SCALE = np.log(1.2)
 _MIN_LOG_SCALE_IF_NORMALIZED = np.log(8)
@@ -98,7 +98,7 @@ def check_boxes(labels: TableFile, results: TableFile, sample: Overlaps) -> None
 
     # Each is (x, y), the logarithm of the results' scale over the labels'.
     size_scale = np.log(_median_size(sample.results) / _median_size(sample.labels))
-    extent_scale = np.log(_extent(sample.results) / _extent(sample.labels))
+    extent_scale = np.log(_extent(sample.results.boxes[:, 2:]) / _extent(sample.labels.boxes[:, 2:]))
     only_one_is_normalized = (
         sample.labels.is_normalized != sample.results.is_normalized
         and np.abs(extent_scale).min() > _MIN_LOG_SCALE_IF_NORMALIZED
@@ -136,19 +136,23 @@ def _check_layouts(labels: TableFile, results: TableFile, sample: Overlaps) -> N
 
 
 def _bias(overlaps: Overlaps) -> float:
-    """Returns the largest typical offset between the edges of matching boxes, as a fraction of their size."""
+    """Returns the typical offset between the centres of matching boxes, as a fraction of their size."""
     is_close = overlaps.iou >= MATCH_IOU
     boxes = overlaps.labels.boxes[overlaps.label_rows[is_close]]
     others = overlaps.results.boxes[overlaps.result_rows[is_close]]
-    sizes = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    return float(np.abs(np.median((others - boxes) / sizes, axis=0)).max())
+    shifts = others - boxes
+    centre_offsets = (shifts[:, :2] + shifts[:, 2:]) / 2
+    sizes = boxes[:, 2:] - boxes[:, :2]
+    return float(np.abs(np.median(centre_offsets / sizes, axis=0)).max())
 
 
 def _is_rescaled(sample: Overlaps, size_scale: np.ndarray, extent_scale: np.ndarray) -> bool:
     """Returns whether the boxes' sizes and positions are off by a similar factor on an axis, and match badly for it."""
-    both_are_off = np.minimum(np.abs(size_scale), np.abs(extent_scale)) > _MIN_LOG_SCALE
+    # Boxes that are only too small or too large change the extent, but not the top left corners'.
+    corner_scale = np.log(_extent(sample.results.boxes[:, :2]) / _extent(sample.labels.boxes[:, :2]))
+    all_are_off = np.abs([size_scale, extent_scale, corner_scale]).min(axis=0) > _MIN_LOG_SCALE
     are_similar = np.abs(size_scale - extent_scale) < np.abs(size_scale + extent_scale) / 2
-    if not (both_are_off & are_similar).any():
+    if not (all_are_off & are_similar).any():
         return False
     rescaled = dataclasses.replace(sample.results, boxes=sample.results.boxes / np.tile(np.exp(extent_scale), 2))
     rate = match_rate(sample)
@@ -160,6 +164,6 @@ def _median_size(table: Table) -> np.ndarray:
     return np.median(table.boxes[:, 2:] - table.boxes[:, :2], axis=0)
 
 
-def _extent(table: Table) -> np.ndarray:
-    """Returns how far right and down the boxes reach. It is above 0, so that it has a logarithm."""
-    return np.quantile(np.abs(table.boxes[:, 2:]) + 1e-12, _EXTENT_QUANTILE, axis=0)
+def _extent(points: np.ndarray) -> np.ndarray:
+    """Returns how far right and down some points [K, 2] reach. It is above 0, so that it has a logarithm."""
+    return np.quantile(np.abs(points) + 1e-12, _EXTENT_QUANTILE, axis=0)

@@ -1,7 +1,6 @@
 """Giving each class one id in the labels and the results, whether the files name their classes or number them."""
 
 import collections
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -37,7 +36,7 @@ class Classes:
             {class_id: self._id_of(name, preferred=class_id) for class_id, name in file.class_names.items()}
             for file in labels
         ]
-        self.labels = [_renumbered(file, new_ids) for file, new_ids in zip(labels, self._new_ids, strict=True)]
+        self.labels = [self._with_ids(file, ids) for file, ids in zip(labels, self._new_ids, strict=True)]
         self._label_ids = {class_id for file in self.labels for class_id in _ids_in(file)}
 
     def renumber(self, results: Sequence[TableFile], checks: bool) -> tuple[list[TableFile], list[str]]:
@@ -55,11 +54,16 @@ class Classes:
             for class_id in _ids_in(file) - ids.keys():
                 title = _title(file.class_names, class_id)
                 ids[class_id] = paired[title] if title in paired else self._id_of(f"{title} of the results")
-            renumbered.append(_renumbered(file, ids))
+            renumbered.append(self._with_ids(file, ids))
             if checks and not self._class_map:
                 self._check_pairing(labels, file, ids)
         pairs = ", ".join(f"{title} as {_title(self.names, class_id)}" for title, class_id in sorted(paired.items()))
         return renumbered, [f"classes are paired by their boxes: {pairs}"] if paired else []
+
+    def _with_ids(self, file: TableFile, new_ids: Mapping[int, int]) -> TableFile:
+        """Returns a file with new class ids. A class that `new_ids` lacks keeps its own."""
+        own_ids = {class_id: class_id for class_id in [NO_CLASS, *_ids_in(file)]}
+        return file.with_class_ids(own_ids | dict(new_ids), self.names)
 
     def _id_of(self, name: str, preferred: int | None = None) -> int:
         """Returns the id of the class with this name. A new class gets the preferred id, if no other has it."""
@@ -83,7 +87,7 @@ class Classes:
                 new_ids[class_id] = label_ids.get(int(target), int(target))
             elif target is not None:
                 new_ids[class_id] = self._id_of(target)
-            elif name is not None and labels.class_names:
+            elif name is not None and label_ids:
                 new_ids[class_id] = self._id_of(name)
             elif (results.has_class_ids and labels.has_class_ids) or not self._label_ids:
                 new_ids[class_id] = label_ids.get(class_id, class_id)
@@ -134,7 +138,8 @@ class Classes:
         has_one_class = max(len(self._label_ids), len(new_ids)) < 2
         if has_one_class or NO_CLASS in labels.table.classes or NO_CLASS in results.table.classes:
             return
-        true_classes, predicted_classes = _matched_classes(sample_overlaps(labels.table, results.table))
+        scored_labels = labels.table[labels.table.scores != 0]
+        true_classes, predicted_classes = _matched_classes(sample_overlaps(scored_labels, results.table))
         for predicted in np.unique(predicted_classes).tolist():
             candidates, counts = np.unique(true_classes[predicted_classes == predicted], return_counts=True)
             true_class = int(candidates[counts.argmax()])
@@ -166,11 +171,3 @@ def _matched_classes(overlaps: Overlaps) -> tuple[np.ndarray, np.ndarray]:
     is_close = overlaps.iou >= MATCH_IOU
     true_classes = overlaps.labels.classes[overlaps.label_rows[is_close]]
     return true_classes, overlaps.results.classes[overlaps.result_rows[is_close]]
-
-
-def _renumbered(file: TableFile, new_ids: Mapping[int, int]) -> TableFile:
-    classes = file.table.classes.copy()
-    for class_id, new_id in new_ids.items():
-        if new_id != class_id:
-            classes[file.table.classes == class_id] = new_id
-    return dataclasses.replace(file, table=dataclasses.replace(file.table, classes=classes))

@@ -6,7 +6,11 @@ from memot_jax.core.errors import InputError, warn_input
 from memot_jax.evaluation.overlaps import MATCH_IOU, Overlaps
 from memot_jax.io.tables import Table, TableFile
 
+# An object that is glimpsed a few times does not make its frames keyframes.
 _MIN_KEYFRAMES = 3
+_MIN_KEYFRAME_BOXES = 6
+_MIN_SKIP_FRACTION = 2 / 3  # of the steps from one labelled frame to the next
+
 _MIN_STRETCH = 10  # frames; a tracker often keeps a box for fewer after its object has gone
 # No tracker keeps its boxes for this many frames, or for about as long as all the labels last.
 _SURE_STRETCH = 100
@@ -16,7 +20,9 @@ _SURE_STRETCH_FRACTION = 0.8
 def has_only_keyframes(table: Table) -> bool:
     """Returns whether a table skips frames as a rule, as labels on every fifth frame do."""
     frames = np.unique(table.frames)
-    return len(frames) >= _MIN_KEYFRAMES and bool(np.median(np.diff(frames)) >= 2)
+    if len(frames) < _MIN_KEYFRAMES or len(table) < _MIN_KEYFRAME_BOXES:
+        return False
+    return bool(np.mean(np.diff(frames) > 1) > _MIN_SKIP_FRACTION)
 
 
 def check_coverage(labels: TableFile, results: TableFile) -> None:

@@ -14,7 +14,7 @@ from memot_jax.evaluation.classes import Classes
 from memot_jax.evaluation.fit import sample_overlaps
 from memot_jax.evaluation.layouts import find_labelled_sequences, find_result_files
 from memot_jax.evaluation.scoring import Pair
-from memot_jax.io.benchmarks import Rule, rule_for
+from memot_jax.io.benchmarks import Rule, is_kitti_sequence, rule_for
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
 from memot_jax.io.sequences import Sequence
 from memot_jax.io.tables import Table, TableFile
@@ -119,7 +119,8 @@ def read_pair(sequence: Sequence, results_path: Path, rule: Rule | None = None) 
 
 def _read_labels(sequence: Sequence, options: PairOptions) -> _Labels:
     file = sequence.read(sequence.label_file, options.labels)
-    rule = options.rule or (kitti.RULE if kitti.is_benchmark(sequence.name, file) else rule_for(sequence.name))
+    is_kittis_own = file.format == "kitti" and is_kitti_sequence(sequence.name)
+    rule = options.rule or (kitti.RULE if is_kittis_own else rule_for(sequence.name))
     if len(file.table) and not rule.objects(file.table).any():
         raise InputError(f"{file.location(0)}: no row counts under the rule ({rule.description}); column 7 is the mark")
     if rule is kitti.RULE:
@@ -135,6 +136,8 @@ def _read_results(labels: _Labels, path: Path, options: PairOptions) -> TableFil
     if last_frame and offset < 0:
         sequence = dataclasses.replace(sequence, length=last_frame - offset)
     file = sequence.read(path, options.results)
+    if last_frame and file.table.frames.max(initial=0) + offset > last_frame:
+        raise InputError(f"{path}: --frame-offset {offset} takes it past the sequence's last frame, {last_frame}")
     if offset:
         file = _shifted(file, offset)
     if not options.results.checks:

@@ -1,7 +1,6 @@
 """KITTI's rule for which labels and results count, as TrackEval applies it."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -20,20 +19,16 @@ _MAX_OCCLUSION = 2
 _MIN_HEIGHT = 25  # pixels; a result that is no taller, and matches nothing, is ignored
 
 
-def is_benchmark(name: str, labels: TableFile) -> bool:
-    """Returns whether these are the labels of one of KITTI's own sequences, which have names such as 0001."""
-    return labels.format == "kitti" and bool(re.fullmatch(r"00\d\d", name))
-
-
 def with_marks(labels: TableFile) -> TableFile:
-    """Returns the labels with a mark of 0 on those that are too truncated or occluded to be scored."""
+    """Returns the labels with a mark of 1 on the cars and pedestrians that are not too truncated or occluded."""
     if labels.format != "kitti":
         raise InputError(f"{labels.path}: --rule kitti needs labels in KITTI's format")
     if not len(labels.table):
         return labels
     truncation = labels.extra_columns["truncated"].astype(int)
     occlusion = labels.extra_columns["occluded"].astype(int)
-    is_scored = (truncation <= _MAX_TRUNCATION) & (occlusion <= _MAX_OCCLUSION)
+    is_scored = np.isin(labels.table.classes, _ids_of(labels.class_names, *_DISTRACTORS))
+    is_scored &= (truncation <= _MAX_TRUNCATION) & (occlusion <= _MAX_OCCLUSION)
     return dataclasses.replace(labels, table=dataclasses.replace(labels.table, scores=is_scored.astype(float)))
 
 
@@ -45,15 +40,9 @@ def apply_rule(labels: Table, results: Table, class_names: Mapping[int, str]) ->
         results: in the labels' classes. If they name none, cars and pedestrians are matched together.
         class_names: by class id.
     """
-    class_ids = list(class_names)
-
-    def ids_of(*names: str) -> list[int]:
-        indices = [find_class(name, list(class_names.values())) for name in names]
-        return [class_ids[index] for index in indices if index is not None]
-
-    is_target = np.isin(labels.classes, ids_of(*_DISTRACTORS)) & (labels.scores != 0)
-    groups = [(ids_of(name, distractor), ids_of(name)) for name, distractor in _DISTRACTORS.items()]
-    groups.append((ids_of(*_DISTRACTORS, *_DISTRACTORS.values()), [NO_CLASS]))
+    is_target = labels.scores != 0
+    groups = [(_ids_of(class_names, name, other), _ids_of(class_names, name)) for name, other in _DISTRACTORS.items()]
+    groups.append((_ids_of(class_names, *_DISTRACTORS, *_DISTRACTORS.values()), [NO_CLASS]))
     is_kept = np.zeros(len(results), bool)
     for label_classes, result_classes in groups:
         in_labels = np.isin(labels.classes, [*label_classes, IGNORED_REGION])
@@ -61,6 +50,11 @@ def apply_rule(labels: Table, results: Table, class_names: Mapping[int, str]) ->
         overlaps = Overlaps.between(labels[in_labels], results[in_results])
         is_kept[in_results] = _results_that_count(overlaps, is_target[in_labels])
     return labels[is_target], results[is_kept]
+
+
+def _ids_of(class_names: Mapping[int, str], *names: str) -> list[int]:
+    indices = [find_class(name, list(class_names.values())) for name in names]
+    return [list(class_names)[index] for index in indices if index is not None]
 
 
 def _results_that_count(overlaps: Overlaps, is_target: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from memot_jax.io.sequences import Sequence, find_sequences
 # KITTI and VisDrone have a folder of <name>.txt, next to one with a folder of images for each name.
 _IMAGE_FOLDERS = {"label_02": "image_02", "annotations": "sequences"}
 _NOT_SEQUENCES = {"labels", "classes", "ignore"}  # in a folder of label files
+_EXPORT_PARTS = ("gt/gt.txt", "annotations.xml", "annotations/*.json", "obj_*_data", "data.yaml")  # of CVAT's exports
 _TRACKEVAL_SUBFOLDER = "data"  # of a tracker's folder
 
 
@@ -63,7 +64,7 @@ def find_result_files(sequences: list[Sequence], results: Path, options: ReadOpt
         for sequence in sequences
     }
     missing = [name for name, path in found.items() if path is None]
-    if missing and len(sequences) == 1 and _holds_one_table(results, options):
+    if missing and len(sequences) == 1 and _holds_one_table(results):
         return [results]
     if missing:
         names = list_names(missing)
@@ -76,7 +77,7 @@ def _sequences_in(truth: Path, results: list[Path], options: ReadOptions) -> lis
         return [_sequence_of_one_table(truth, results)]
     if sequences := [sequence for sequence in find_sequences(truth) if sequence.label_file.is_file()]:
         return sequences
-    if _holds_one_table(truth, options):
+    if _holds_one_table(truth):
         return [_sequence_of_one_table(truth, results)]
     folder = _find_label_folder(truth)
     files = [find_results(folder, name, options) for name in result_names(folder) if name not in _NOT_SEQUENCES]
@@ -126,5 +127,6 @@ def _sequence_of_one_table(label_file: Path, results: list[Path]) -> Sequence:
     return dataclasses.replace(sequence, name=(benchmark_names or names)[0], label_file=label_file)
 
 
-def _holds_one_table(folder: Path, options: ReadOptions) -> bool:
-    return is_yolo_folder(folder)
+def _holds_one_table(folder: Path) -> bool:
+    """Returns whether a folder is one video's YOLO files or unpacked export, rather than a file for each sequence."""
+    return is_yolo_folder(folder) or any(any(folder.glob(part)) for part in _EXPORT_PARTS)

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from memot_jax.evaluation.differences import Difference
+from memot_jax.evaluation.differences import MIN_BOXES, Difference
 from memot_jax.evaluation.scoring import Report, Scores
 from memot_jax.evaluation.timelines import Kind, Mistake
 
@@ -12,6 +12,8 @@ _MAX_WIDTH = 100  # characters; a longer sequence name is wrapped
 _MIN_NAME_WIDTH = 12
 _COLUMN_GAP = 2
 _LISTED_DIFFERENCES = 10
+
+NO_DIFFERENCES = f"They differ in no switch or merge, and in no miss or false track of {MIN_BOXES} boxes or more."
 
 
 class Column(NamedTuple):
@@ -126,7 +128,7 @@ def format_table(reports: Mapping[str, Report], class_names: Mapping[int, str]) 
 def format_differences(differences: Sequence[Difference]) -> str:
     """Returns the first few differences as plain text, a line for each."""
     if not differences:
-        return "The results make the same mistakes."
+        return NO_DIFFERENCES
     heading = f"Moments where they differ: {len(differences)}"
     if len(differences) > _LISTED_DIFFERENCES:
         heading += f". These are the {_LISTED_DIFFERENCES} largest, and --report or --json has all."

@@ -12,7 +12,7 @@ from memot_jax.core.errors import InputError
 from memot_jax.core.threads import read_ahead
 from memot_jax.core.types import Frame
 from memot_jax.evaluation.differences import Difference
-from memot_jax.evaluation.table import describe_mistake
+from memot_jax.evaluation.table import NO_DIFFERENCES, describe_mistake
 from memot_jax.evaluation.timelines import UNMATCHED, Kind, Mistake, Observation, Timeline
 from memot_jax.io.source import Source
 from memot_jax.visualize.crops import crop_with_context
@@ -96,7 +96,7 @@ class Cards:
 def render_differences(differences: Sequence[Difference], names: Sequence[str], cards: Cards) -> Iterator[str]:
     """Yields a table with a row for each difference, and a column for each result. The first rows have crops."""
     if not differences:
-        yield "<p>They make the same mistakes.</p>"
+        yield f"<p>{NO_DIFFERENCES}</p>"
         return
     titles = "".join(f"<th>{escape(name)}" for name in names)
     yield f'<div class="differences"><table><thead><tr><th>Frames<th>Boxes{titles}<td><tbody>\n'

@@ -75,12 +75,19 @@ def test_results_that_skip_frames_are_scored_as_they_are_with_a_warning(evaluate
         pytest.param([row._replace(left=row.left + 15) for row in walkers()], id="runs ahead"),
         pytest.param([row._replace(left=row.left + 10, top=row.top + 15) for row in walkers()], id="low and right"),
         pytest.param([row._replace(left=row.left - 10, width=40) for row in walkers()], id="too wide"),
+        pytest.param([row._replace(width=400, height=900) for row in walkers()], id="far too large"),
         pytest.param(walkers(range(1, 66)), id="keeps its boxes a little too long"),
         pytest.param(walkers() + [Row(frame, 9, 900, 900) for frame in range(1, 300)], id="a lasting false track"),
     ],
 )
 def test_a_tracker_that_is_only_bad_is_scored_with_no_remark(evaluate_rows, results):
     assert "memot evaluate:" not in evaluate_rows(walkers(), results)
+
+
+def test_false_positives_count_around_an_object_that_is_only_glimpsed(evaluate_rows):
+    labels = walkers([9, 10, 15], classes=[1])
+    results = labels + [Row(frame, 9, left=900, top=900) for frame in range(1, 21)]
+    assert errors(evaluate_rows(labels, results, "--json")) == (20, 0, 0)
 
 
 def test_false_positives_count_while_nobody_is_in_view(evaluate_rows):

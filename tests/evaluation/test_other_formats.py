@@ -16,6 +16,10 @@ def kitti_row(frame, object_id, kind, box, truncated=0, occluded=0):
     return (frame, object_id, kind, truncated, occluded, -10, *box, -1, -1, -1, -1000, -1000, -1000, -10)
 
 
+def corners(row):
+    return row.left, row.top, row.left + row.width, row.top + row.height
+
+
 def random_street(rng):
     """Returns KITTI's rows of labels and of results, with every case that its rule has."""
     corners = rng.uniform(0, 120, (len(KITTI_TYPES), 2))
@@ -58,12 +62,29 @@ def test_kittis_layout_and_rule_give_trackevals_scores(memot, tmp_path):
 @pytest.mark.parametrize("classes", [(1, 3, 2), (-1, -1, -1)])
 def test_only_kittis_own_sequences_leave_out_cyclists(memot, tmp_path, name, true_positives, classes):
     labels = [
-        kitti_row(row.frame - 1, row.id, row.class_id, (row.left, row.top, row.left + 20, row.top + 50))
+        kitti_row(row.frame - 1, row.id, row.class_id, corners(row))
         for row in walkers(classes=("Pedestrian", "Car", "Cyclist"))
     ]
     label_file = write_rows(tmp_path / "label_02" / f"{name}.txt", labels, separator=" ")
     report = memot("evaluate", label_file, write_rows(tmp_path / "mine.txt", walkers(classes=classes)), "--json")
     assert report["combined"]["CLR_TP"] == true_positives
+
+
+def test_a_class_that_kitti_does_not_score_may_have_another_name(memot, tmp_path):
+    rows = walkers(classes=("Car", "Cyclist"))
+    labels = [kitti_row(row.frame - 1, row.id, row.class_id, corners(row)) for row in rows]
+    label_file = write_rows(tmp_path / "0003.txt", labels, separator=" ")
+    results = write_rows(tmp_path / "mine.csv", walkers(classes=("car", "bicycle")), "frame,id,x,y,w,h,score,class")
+    assert errors(memot("evaluate", label_file, results, "--json")) == (0, 0, 0)
+
+
+def test_an_unpacked_cvat_export_serves_as_labels_or_as_results(memot, tmp_path):
+    box = '<box frame="0" outside="0" occluded="0" xtl="1" ytl="1" xbr="21" ybr="51"/>'
+    xml = f'<annotations><track id="0" label="person">{box}</track></annotations>'
+    export = write_rows(tmp_path / "export" / "annotations.xml", [[xml]]).parent
+    text = write_rows(tmp_path / "yard.txt", [Row(1, 5, left=1, top=1)])
+    for files in (export, text), (text, export):
+        assert memot("evaluate", *files, "--json")["combined"]["HOTA"] == 100
 
 
 def test_visdrones_layout_gives_the_report_its_images_and_its_regions_are_ignored(memot, tmp_path):
