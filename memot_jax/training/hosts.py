@@ -24,12 +24,14 @@ def connect(coordinator: str | None, host_count: int | None, host_index: int | N
         host_index: this host's index in it, from 0.
         auto_detect: whether to let JAX look for a cluster, as under Open MPI.
     """
+    # That service would replace the handler of SIGTERM with its own, which only takes note of the signal.
+    jax.config.update("jax_enable_preemption_service", False)
     slurm_tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
     on_tpu_pod = "," in os.environ.get("TPU_WORKER_HOSTNAMES", "")
     if (coordinator, host_count, host_index) != (None, None, None):
         _connect_by_address(coordinator, host_count, host_index)
     elif slurm_tasks > 1:
-        _connect_under_slurm(slurm_tasks)
+        jax.distributed.initialize(local_device_ids=_gpus_of_slurm_task(slurm_tasks), cluster_detection_method="slurm")
     elif auto_detect or on_tpu_pod:
         try:
             jax.distributed.initialize()
@@ -83,9 +85,14 @@ def _connect_by_address(coordinator: str | None, host_count: int | None, host_in
     )
 
 
-def _connect_under_slurm(tasks: int) -> None:
-    # JAX gives each task one GPU by default, even if the task has a whole node to itself.
-    one_task_per_node = tasks == int(os.environ.get("SLURM_STEP_NUM_NODES", 0))
-    gpu_count = int(os.environ.get("SLURM_GPUS_ON_NODE", 0)) if one_task_per_node else 0
-    local_gpus = list(range(gpu_count)) if gpu_count else None
-    jax.distributed.initialize(local_device_ids=local_gpus, cluster_detection_method="slurm")
+def _gpus_of_slurm_task(tasks: int) -> list[int] | None:
+    """Returns the indices of this task's GPUs among those that it sees.
+
+    None leaves the choice to JAX, which takes the one GPU whose index is the task's on its node.
+    """
+    visible_gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    if visible_gpus and "," not in visible_gpus:  # as with --gpus-per-task=1, where each task's GPU has index 0
+        return [0]
+    has_whole_node = tasks == int(os.environ.get("SLURM_STEP_NUM_NODES", 0))
+    gpu_count = int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
+    return list(range(gpu_count)) if has_whole_node and gpu_count else None
