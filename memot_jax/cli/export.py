@@ -2,7 +2,8 @@
 
 import argparse
 
-from memot_jax.cli import options
+from memot_jax.cli.folders import local_or_bucket
+from memot_jax.core.buckets import open_folder
 from memot_jax.core.errors import InputError
 
 
@@ -10,7 +11,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's options."""
     add = parser.add_argument
     add("model", metavar="WORKDIR", help="a training run's folder, its best/, an export, or a shipped model's name")
-    add("--out", type=options.path, required=True, metavar="DIR", help="a new or empty folder, or an export to replace")
+    add(
+        "--out",
+        type=local_or_bucket,
+        required=True,
+        metavar="DIR",
+        help="a new or empty folder, or an export to replace; local or gs://BUCKET/FOLDER",
+    )
     add("--stablehlo", action="store_true", help="add the tracking step as a program that needs only JAX")
     add("--capacity", type=int, metavar="N", help="that program's track slots and detection rows (default: as trained)")
     add("--feature-size", type=int, metavar="F", help="the length of the re-ID features that it takes (default: none)")
@@ -27,10 +34,11 @@ def run(arguments: argparse.Namespace) -> None:
     for size in arguments.capacity, arguments.feature_size:
         if size is not None and not (arguments.stablehlo and 1 <= size <= max_size):
             raise InputError(f"--capacity and --feature-size go with --stablehlo, and are from 1 to {max_size}")
-    folder = arguments.out
-    export.check_destination(folder)  # before the slow work
-
-    trained = load(arguments.model)
-    programs = stablehlo.programs(trained, arguments.capacity, arguments.feature_size) if arguments.stablehlo else None
-    export.export(trained, folder, programs)
+    with open_folder(arguments.out) as folder:
+        export.check_destination(folder)  # before the slow work
+        trained = load(arguments.model)
+        programs = None
+        if arguments.stablehlo:
+            programs = stablehlo.programs(trained, arguments.capacity, arguments.feature_size)
+        export.export(trained, folder, programs)
     console.print(f"Exported to {folder}. Track with: memot track SOURCE --model {folder} --out DIR")

@@ -4,9 +4,9 @@ import argparse
 import importlib.util
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from memot_jax.cli import options
+from memot_jax.cli.folders import local_or_bucket
+from memot_jax.core.buckets import open_folder
 from memot_jax.core.errors import InputError
 
 _OVERRIDE_PREFIX = "--config."
@@ -17,8 +17,13 @@ _NEWEST_TRAINING_PYTHON = (3, 14)  # grain has no build for a later version
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declares the command's options."""
     add = parser.add_argument
-    add("--config", required=True, help="a config file, or the name of a packaged one, such as synthetic")
-    add("--workdir", type=options.path, help="the folder for checkpoints and logs (default: runs/<the config's name>)")
+    add("--config", required=True, help="a config file, a packaged one such as synthetic, or a run's config.json")
+    add(
+        "--workdir",
+        type=local_or_bucket,
+        help="the folder for checkpoints and logs, local or gs://BUCKET/FOLDER "
+        "(default: runs/<the config's name>, or the folder of a config.json)",
+    )
     add("--dry-run", action="store_true", help="compile the step for the longest clip, print its memory use, and stop")
 
     add = parser.add_argument_group("several hosts", "Under Slurm's srun, none of these is needed.").add_argument
@@ -34,22 +39,24 @@ def run(arguments: argparse.Namespace) -> int:
     _require_train_extra()
 
     from memot_jax.core.devices import enable_compilation_cache
+    from memot_jax.core.terminal import console
     from memot_jax.training import hosts
-    from memot_jax.training.experiment import Experiment, override, read_config
+    from memot_jax.training.arguments import choose_experiment, default_workdir
+    from memot_jax.training.resuming import check_workdir
     from memot_jax.training.run import dry_run, train
 
-    config = read_config(arguments.config)
-    for name, value in _parse_overrides(arguments.overrides):
-        override(config, name, value)
-    experiment = Experiment.from_config(config)
-    workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
-
-    enable_compilation_cache()
-    hosts.connect(arguments.coordinator, arguments.hosts, arguments.host, arguments.distributed)
-    if arguments.dry_run:
-        dry_run(experiment, workdir)
-        return 0
-    signal_number = train(experiment, workdir)
+    overrides = list(_parse_overrides(arguments.overrides))
+    with open_folder(arguments.workdir or default_workdir(arguments.config)) as workdir:
+        experiment, remark = choose_experiment(arguments.config, overrides, workdir)
+        enable_compilation_cache()
+        hosts.connect(arguments.coordinator, arguments.hosts, arguments.host, arguments.distributed)
+        if remark:
+            check_workdir(workdir, experiment)  # so that a refusal is the only line
+            console.print(remark)
+        if arguments.dry_run:
+            dry_run(experiment, workdir)
+            return 0
+        signal_number = train(experiment, workdir)
     return _SIGNAL_EXIT_BASE + signal_number if signal_number else 0
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from memot_jax.core.buckets import AnyPath, uploaded
 from memot_jax.core.errors import InputError
 
 
@@ -24,6 +25,12 @@ def atomic_write(path: Path, wait: bool = False) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())  # Otherwise a power cut could leave the new name on an empty file.
         partial.replace(path)
+
+
+def write_text(file: AnyPath, text: str) -> None:
+    """Writes a text file whole or not at all, locally or in a bucket."""
+    with uploaded(file) as local_file, atomic_write(local_file) as partial:
+        partial.write_text(text)
 
 
 def partial_path(path: Path) -> Path:

@@ -1,19 +1,19 @@
 """Saving and restoring a training run's checkpoints."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
 
+from memot_jax.core.buckets import AnyPath, absolute
 from memot_jax.core.errors import InputError
 from memot_jax.core.terminal import console
 from memot_jax.training.step import TrainState
 from memot_jax.weights import storage, workdir
 
 
-def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
+def save(folder: AnyPath, step: int, items: Mapping[str, Any], keep: int) -> None:
     """Writes a checkpoint, and deletes old ones once it is complete. Every host must call this.
 
     Args:
@@ -22,7 +22,7 @@ def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
         items: pytrees by name. Each gets a folder in the checkpoint.
         keep: the number of checkpoints to keep, including this one.
     """
-    root = (folder / workdir.CHECKPOINTS).absolute()
+    root = absolute(folder / workdir.CHECKPOINTS)
     options = ocp.CheckpointManagerOptions(
         max_to_keep=keep, cleanup_tmp_directories=True, enable_async_checkpointing=False
     )
@@ -35,7 +35,7 @@ def save(folder: Path, step: int, items: Mapping[str, Any], keep: int) -> None:
         manager.save(step, args=arguments, force=True)
 
 
-def restore(folder: Path, shapes: TrainState, sharding: jax.sharding.Sharding) -> tuple[int, TrainState]:
+def restore(folder: AnyPath, shapes: TrainState, sharding: jax.sharding.Sharding) -> tuple[int, TrainState]:
     """Restores the latest checkpoint, or the one before it if the latest is damaged.
 
     The fallback is for synced folders such as Google Drive, which can lose their newest files.

@@ -15,12 +15,13 @@ from ml_collections import ConfigDict
 
 from data_pipelines.boxes.config import BoxDataConfig
 from data_pipelines.images.config import DataConfig
+from memot_jax.core.buckets import AnyPath, is_url
 from memot_jax.core.errors import InputError
 from memot_jax.core.settings import parse_settings
 from memot_jax.models.protocol import InputType, Model
 from memot_jax.models.registry import MODELS
 from memot_jax.training.config import InitConfig, TrainConfig
-from memot_jax.weights.trained import build_model
+from memot_jax.weights.trained import build_model, read_saved_config
 
 _PACKAGE = Path(__file__).parents[1]
 # The configs are inside the package in a wheel, and next to it in a checkout.
@@ -50,6 +51,9 @@ class Experiment:
         known_sections = {field.name for field in dataclasses.fields(cls)}
         if unknown := sorted(sections.keys() - known_sections):
             raise InputError(f"config.{unknown[0]} is not a setting")
+        for name, value in sections["data"].items():
+            if isinstance(value, str) and is_url(value):
+                raise InputError(f"config.data.{name} must be a local path, not {value}; mount the bucket, or copy it")
         model = build_model(sections)
         return cls(
             architecture=sections["architecture"],
@@ -85,7 +89,7 @@ def read_config(name: str) -> ConfigDict:
     Args:
         name: the file's path, or the name of a packaged config, such as "mot17".
     """
-    packaged = {path.stem: path for path in sorted(_CONFIGS.glob("*.py"))}
+    packaged = _packaged_configs()
     path = packaged.get(name, Path(name))
     if not path.is_file():
         raise InputError(f"{name}: no such config file; the packaged ones are {', '.join(packaged)}")
@@ -93,6 +97,23 @@ def read_config(name: str) -> ConfigDict:
     if get_config is None:
         raise InputError(f"{path}: a config file must define get_config()")
     return get_config()
+
+
+def read_run_config(folder: AnyPath) -> ConfigDict:
+    """Returns the settings in a workdir's config.json. Those that its release did not have are at their defaults."""
+    saved = read_saved_config(folder)
+    if "train" not in saved:
+        raise InputError(f"{folder} holds a model, not a run; to fine-tune it, give --config.init.weights={folder}")
+    return ConfigDict(Experiment.from_config(saved).to_dict()).lock()
+
+
+def is_packaged(name: str) -> bool:
+    """Returns whether `name` is that of a packaged config, or the path of one or of an unedited copy."""
+    packaged = _packaged_configs()
+    if name in packaged:
+        return True
+    path = Path(name)
+    return path.stem in packaged and path.read_bytes() == packaged[path.stem].read_bytes()
 
 
 def override(config: ConfigDict, name: str, text: str) -> None:
@@ -122,6 +143,10 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
+
+
+def _packaged_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_CONFIGS.glob("*.py"))}
 
 
 def _parse_value(text: str, current: Any) -> Any:

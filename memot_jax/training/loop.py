@@ -3,17 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from pathlib import Path
 
 import jax
 import numpy as np
 
 from data_pipelines.batching import Batching
+from memot_jax.core.buckets import AnyPath
 from memot_jax.core.errors import InputError
 from memot_jax.core.terminal import console
 from memot_jax.training import checkpoints, hosts
 from memot_jax.training.loaders.base import DataLoader
 from memot_jax.training.monitor import Monitor
+from memot_jax.training.reservation import Reservation
 from memot_jax.training.resuming import Progress
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.signals import StopRequest
@@ -32,6 +33,7 @@ class Loop:
 
     Attributes:
         folder: the workdir.
+        reservation: this run's hold on the workdir.
         trainer: the train step.
         schedule: the run's length, clip lengths and validation steps.
         loader: the source of batches and of validation scores.
@@ -39,9 +41,11 @@ class Loop:
         progress: the contents of progress.json, which validation updates.
         state: the current parameters and optimizer state.
         completed_steps: the number of steps that led to `state`.
+        keeps_best: whether the parameters that validate best are saved in best/.
     """
 
-    folder: Path
+    folder: AnyPath
+    reservation: Reservation
     trainer: Trainer
     schedule: Schedule
     loader: DataLoader
@@ -49,6 +53,7 @@ class Loop:
     progress: Progress
     state: TrainState
     completed_steps: int
+    keeps_best: bool
 
     def __post_init__(self) -> None:
         self._last_saved_step = self.completed_steps
@@ -68,7 +73,7 @@ class Loop:
                 except Exception:
                     if jax.process_count() > 1:  # Saving needs every host, and the others have not failed.
                         raise
-                    self._save()
+                    self._save(monitor)
                     if stop_request.signal_number:  # The loader failed because the signal also reached its workers.
                         return stop_request.signal_number
                     raise
@@ -76,7 +81,7 @@ class Loop:
 
                 signal_number = int(hosts.gather(stop_request.signal_number).max())
                 if signal_number or self._is_save_due():
-                    self._save()
+                    self._save(monitor)
                 if signal_number:
                     return signal_number
                 if self.schedule.validates_after(self.completed_steps):
@@ -144,8 +149,10 @@ class Loop:
         will_compile = self.schedule.clip_length(step) != self.schedule.clip_length(step - 1)
         return is_scheduled or will_validate or will_compile
 
-    def _save(self) -> None:
+    def _save(self, monitor: Monitor) -> None:
         if self._last_saved_step < self.completed_steps:
+            self.reservation.check()
+            monitor.upload()  # A run that resumes from this checkpoint does not log the steps before it again.
             checkpoints.save(self.folder, self.completed_steps, vars(self.state), keep=_KEPT_CHECKPOINTS)
             self._last_saved_step = self.completed_steps
 
@@ -155,7 +162,9 @@ class Loop:
         scores = self.loader.validate(self._current_model()) if hosts.is_first() else None
         local_hota = np.float32(scores["HOTA"] if scores else math.nan)
         hota = float(hosts.gather(local_hota)[0])
-        is_best = not math.isnan(hota) and (self.progress.best is None or hota > self.progress.best)
+        is_highest = not math.isnan(hota) and (self.progress.best is None or hota > self.progress.best)
+        is_best = self.keeps_best and is_highest
+        self.reservation.check()
         if is_best:
             self._save_best()
             self.progress.best = hota
@@ -164,6 +173,7 @@ class Loop:
             self.progress.write(self.folder)
         if scores:
             monitor.log_validation(self.completed_steps, scores, is_best)
+            monitor.upload()
 
     def _save_best(self) -> None:
         best_folder = self.folder / workdir.BEST

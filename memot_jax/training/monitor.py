@@ -3,16 +3,14 @@
 import contextlib
 import time
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event
 
+from memot_jax.core.buckets import AnyPath
 from memot_jax.core.terminal import console, progress_bar
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.training import hosts
+from memot_jax.training.events import EventLog
 
 _VALIDATION_METRICS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 
@@ -26,19 +24,15 @@ class Monitor(contextlib.ExitStack):
         log_every: the number of steps between log lines. The first and the last step are logged too.
     """
 
-    def __init__(self, folder: Path, steps: range, log_every: int) -> None:
+    def __init__(self, folder: AnyPath, steps: range, log_every: int) -> None:
         super().__init__()
         self._steps = steps
         self._log_every = log_every
-        self._writer = None
+        self._events = None
         if hosts.is_first():
-            events_folder = folder / "tensorboard"
-            events_folder.mkdir(exist_ok=True)
-            # `SummaryWriter` is not used, because a full disk kills its thread, and logging then blocks for ever.
-            writer = EventsWriter(str(events_folder / "events"), f".{time.time_ns()}")
-            self._writer = self.enter_context(contextlib.closing(writer))
+            self._events = self.enter_context(EventLog(folder / "tensorboard"))
             # This makes TensorBoard hide what an interrupted run logged after its last checkpoint.
-            self._write_event(steps.start + 1, session_log={"status": "START"})
+            self._events.write(steps.start + 1, session_log={"status": "START"})
         self._bar = self.enter_context(progress_bar())
         self._task = self._bar.add_task("compiling", total=steps.stop, completed=steps.start)
         self._window: list[Mapping[str, float]] = []  # the scalars of each step since the last log line
@@ -64,24 +58,28 @@ class Monitor(contextlib.ExitStack):
         console.print(f"step {step}  validation  {summary}{remark}")
         self._window_start = time.monotonic()  # Validation does not count towards the time of a step.
 
+    def upload(self) -> None:
+        """Uploads the events so far, if the workdir is in a bucket."""
+        if self._events:
+            self._events.upload()
+
     def _flush_window(self, step: int) -> None:
         """Logs the means over the steps since the last log line."""
         latest = self._window[-1]
         means = {name: float(np.mean([scalars[name] for scalars in self._window])) for name in latest}
         means["seconds_per_step"] = (time.monotonic() - self._window_start) / len(self._window)
         self._write_scalars(step, means)
-        clip = f"clip {latest['clip_length']:.0f} frames  " if latest["clip_length"] > 1 else ""
-        console.print(
-            f"step {step}/{self._steps.stop}  loss {means['loss']:.3f}  {clip}{means['seconds_per_step']:.3g} s/step"
-        )
+        parts = [f"step {step}/{self._steps.stop}", f"loss {means['loss']:.3f}"]
+        if latest["clip_length"] > 1:
+            parts.append(f"clip {latest['clip_length']:.0f} frames")
+        if positives := means.get("positives/total"):
+            parts.append(f"re-appearances {means['positives/reappearances'] / positives:.1%}")
+            parts.append(f"old tracks {means['positives/old_tracks'] / positives:.1%}")
+        console.print("  ".join([*parts, f"{means['seconds_per_step']:.3g} s/step"]))
         self._window = []
         self._window_start = time.monotonic()
 
     def _write_scalars(self, step: int, scalars: Mapping[str, float]) -> None:
         values = [{"tag": name, "simple_value": value} for name, value in scalars.items()]
-        self._write_event(step, summary={"value": values})
-
-    def _write_event(self, step: int, **fields: Any) -> None:
-        if self._writer:
-            self._writer.write_event(Event(wall_time=time.time(), step=step, **fields))
-            self._writer.flush()
+        if self._events:
+            self._events.write(step, summary={"value": values})

@@ -2,17 +2,18 @@
 
 import dataclasses
 import json
-from pathlib import Path
 from typing import Self
 
 import jax
 
+from memot_jax import __version__
+from memot_jax.core.buckets import AnyPath
 from memot_jax.core.errors import InputError
-from memot_jax.core.files import atomic_write
-from memot_jax.training.experiment import Experiment, flatten
+from memot_jax.core.files import write_text
+from memot_jax.training.experiment import Experiment, flatten, read_run_config
 from memot_jax.training.schedule import Schedule
 from memot_jax.weights import workdir
-from memot_jax.weights.trained import CONFIG_FILE, read_saved_config
+from memot_jax.weights.trained import CONFIG_FILE
 
 _PROGRESS_FILE = "progress.json"
 _VALIDATION_PREFIX = "data.validation_"  # the settings that choose the validation frames
@@ -43,6 +44,7 @@ class Progress:
         labels: a digest of the training labels.
         validated: the last step that was validated.
         best: the validation HOTA of the checkpoint in best/, or None if there is none to compare with.
+        release: the version of memot-jax that started the run. It is empty for 0.1.0, which did not record it.
     """
 
     batch_size: int
@@ -50,9 +52,10 @@ class Progress:
     labels: str = ""
     validated: int = 0
     best: float | None = None
+    release: str = ""
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
+    def read(cls, folder: AnyPath) -> Self | None:
         """Returns the contents of a workdir's progress.json, or None if it has none."""
         path = folder / _PROGRESS_FILE
         if not path.exists():
@@ -62,17 +65,16 @@ class Progress:
         except (ValueError, TypeError) as error:
             raise InputError(f"{path}: damaged ({error}); delete it to resume without the best score") from error
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: AnyPath) -> None:
         """Writes a workdir's progress.json."""
-        with atomic_write(folder / _PROGRESS_FILE) as path:
-            path.write_text(json.dumps(dataclasses.asdict(self), indent=2) + "\n")
+        write_text(folder / _PROGRESS_FILE, json.dumps(dataclasses.asdict(self), indent=2) + "\n")
 
     def has_pending_validation(self, schedule: Schedule, step: int) -> bool:
         """Returns whether the run was stopped between saving this step and validating it."""
         return schedule.validates_after(step) and self.validated < step
 
 
-def check_workdir(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
+def check_workdir(folder: AnyPath, experiment: Experiment) -> tuple[int, Progress]:
     """Checks that an experiment can be trained in a workdir. It writes nothing.
 
     Returns:
@@ -84,17 +86,18 @@ def check_workdir(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
     batch_size = experiment.train.clips_per_device * experiment.train.accumulation * jax.device_count()
     step = workdir.latest_step(folder)
     if step is None and not (folder / CONFIG_FILE).exists():
-        return 0, Progress(batch_size)
-    saved_config = read_saved_config(folder)
-    if "train" not in saved_config:
-        raise InputError(f"{folder} holds a model, not a run; to fine-tune it, give --config.init.weights={folder}")
+        return 0, Progress(batch_size, release=__version__)
+    saved_config = read_run_config(folder)
     if step is None:  # The run failed before its first checkpoint, so any config may replace it.
-        return 0, Progress(batch_size)
+        return 0, Progress(batch_size, release=__version__)
 
-    changes = _changed_settings(Experiment.from_config(saved_config), experiment)
+    changes = changed_settings(Experiment.from_config(saved_config), experiment)
     conflicts = [f"{name} was {value!r}" for name, value in changes.items() if not _may_change(name, experiment)]
     if conflicts:
-        raise InputError(f"{folder} holds a run with another config ({'; '.join(conflicts)}); give another --workdir")
+        raise InputError(
+            f"{folder} holds a run with another config ({'; '.join(conflicts)}); give another --workdir, "
+            f"or resume it with its own settings: --config={folder / CONFIG_FILE}"
+        )
 
     progress = Progress.read(folder) or Progress(batch_size)
     if progress.batch_size != batch_size:
@@ -107,7 +110,13 @@ def check_workdir(folder: Path, experiment: Experiment) -> tuple[int, Progress]:
     return step, progress
 
 
-def _changed_settings(saved: Experiment, current: Experiment) -> dict[str, object]:
+def is_from_another_release(folder: AnyPath) -> bool:
+    """Returns whether a workdir holds a checkpoint of a run that another release of memot-jax started."""
+    progress = Progress.read(folder)
+    return progress is not None and progress.release != __version__ and workdir.latest_step(folder) is not None
+
+
+def changed_settings(saved: Experiment, current: Experiment) -> dict[str, object]:
     """Returns the saved value of each setting that differs, by its dotted name."""
     saved_values = _comparable_settings(saved)
     current_values = _comparable_settings(current)

@@ -1,23 +1,23 @@
 """Starting or resuming a training run, and the dry run that measures its memory."""
 
-import contextlib
 import dataclasses
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from data_pipelines.batching import Batching
+from memot_jax.core.buckets import AnyPath, scratch_for
 from memot_jax.core.errors import InputError
-from memot_jax.core.files import locked
 from memot_jax.core.terminal import console
 from memot_jax.models.protocol import Model
 from memot_jax.training import checkpoints, hosts
 from memot_jax.training.experiment import Experiment
 from memot_jax.training.loaders.base import DataLoader, open_loader
 from memot_jax.training.loop import Loop
+from memot_jax.training.reservation import Reservation
 from memot_jax.training.resuming import Progress, check_workdir
 from memot_jax.training.schedule import Schedule
 from memot_jax.training.step import Trainer
@@ -25,7 +25,7 @@ from memot_jax.weights import pretrained, workdir
 from memot_jax.weights.trained import TrainedModel, write_config
 
 
-def train(experiment: Experiment, folder: Path) -> int:
+def train(experiment: Experiment, folder: AnyPath) -> int:
     """Trains in a workdir, from its latest checkpoint if it has one. Every host must call this.
 
     Returns:
@@ -34,8 +34,8 @@ def train(experiment: Experiment, folder: Path) -> int:
     Raises:
         InputError: another run is using the workdir, or the workdir, the data or the initial weights are unusable.
     """
-    with _lock_workdir(folder):
-        loop = _set_up_loop(experiment, folder)
+    with Reservation(folder) as reservation, scratch_for(folder) as scratch:
+        loop = _set_up_loop(experiment, folder, reservation, scratch)
         if loop is None:
             return 0
         if signal_number := loop.run():
@@ -50,7 +50,7 @@ def train(experiment: Experiment, folder: Path) -> int:
         return 0
 
 
-def dry_run(experiment: Experiment, folder: Path) -> None:
+def dry_run(experiment: Experiment, folder: AnyPath) -> None:
     """Compiles the step for the run's longest clip, and prints the memory that it needs. The workdir is only read.
 
     Raises:
@@ -80,34 +80,19 @@ def dry_run(experiment: Experiment, folder: Path) -> None:
     print(f"{summary}.")
 
 
-@contextlib.contextmanager
-def _lock_workdir(folder: Path) -> Iterator[None]:
-    """Reserves the workdir for this run. The first host holds the lock, and if it is taken, every host is refused."""
-    busy_message = f"another run is training in {folder}; wait for it, or give another --workdir"
-    with contextlib.ExitStack() as stack:
-        is_busy = False
-        if hosts.is_first():
-            try:
-                stack.enter_context(locked(folder / "training", busy_message))
-            except InputError:
-                is_busy = True
-        if hosts.gather(is_busy).any():
-            raise InputError(busy_message)
-        yield
-
-
-def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
+def _set_up_loop(experiment: Experiment, folder: AnyPath, reservation: Reservation, scratch: Path) -> Loop | None:
     """Prepares the data and the state, and writes the workdir's config. Returns None if the run has finished."""
     model = experiment.model
     # Everything that can be refused is checked before the slow work starts, and before anything is written.
-    start_step, progress = check_workdir(folder, experiment)
-    loader = open_loader(experiment, folder)
-    if start_step == 0:
+    checked_step, progress = check_workdir(folder, experiment)
+    loader = open_loader(experiment, folder, scratch)
+    if checked_step == 0:
         imported_params, start_message = pretrained.import_weights(model, experiment.init.weights)
 
     schedule = _prepare_data(experiment, loader, progress)
     trainer = Trainer(model, schedule)
-    if start_step == 0:
+    if checked_step == 0:
+        start_step = 0
         params = pretrained.initial_params(model, imported_params, jax.random.key(experiment.train.seed))
         state = trainer.init_state(jax.device_get(params))
     else:
@@ -118,8 +103,10 @@ def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
         console.print(f"{folder} is already trained to step {start_step}; --config.train.steps=N takes it further.")
         return None
 
-    if loader.validates_on_training_frames():
-        console.print("The validation frames are also trained on, so their scores will be too high.")
+    keeps_best = not loader.validates_on_training_frames()
+    if not keeps_best:
+        console.print("The validation frames are also trained on, so their scores will be too high: no best/ is kept.")
+        progress.best = None  # An earlier release may have kept one.
     console.print(start_message)
     labels_digest = loader.labels_digest()
     if progress.labels and progress.labels != labels_digest:
@@ -128,11 +115,12 @@ def _set_up_loop(experiment: Experiment, folder: Path) -> Loop | None:
     progress.steps_per_epoch = schedule.steps_per_epoch
 
     hosts.barrier()  # Every host must have read the workdir before the first one writes to it.
+    reservation.take_over(checked_step)
     if hosts.is_first():
         write_config(folder, experiment.to_dict())
         progress.write(folder)
     batching = Batching(progress.batch_size, jax.process_count(), jax.process_index())
-    return Loop(folder, trainer, schedule, loader, batching, progress, state, start_step)
+    return Loop(folder, reservation, trainer, schedule, loader, batching, progress, state, start_step, keeps_best)
 
 
 def _prepare_data(experiment: Experiment, loader: DataLoader, progress: Progress) -> Schedule:

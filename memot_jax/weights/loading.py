@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 
+from memot_jax.core.buckets import AnyPath, downloaded, is_url, open_folder
 from memot_jax.core.defaults import DEFAULT_MODEL, DeviceName
 from memot_jax.core.devices import find_device, host_device
 from memot_jax.core.errors import InputError
@@ -28,6 +29,7 @@ from memot_jax.weights.trained import (
 
 SHIPPED = Path(__file__).parent / "shipped"
 EXPORTED_PARAMS = "params"
+NEXT_EXPORT = "next-export"  # holds a new export while it replaces the one around it, in a bucket
 _SHIPPED_PARAMS = "parameters.safetensors"  # not Orbax, which is slow to import
 
 
@@ -36,6 +38,7 @@ def load(model: str | Path = DEFAULT_MODEL, device: DeviceName | None = None) ->
 
     Args:
         model: a shipped model's name, an export, or a training run's folder, whose latest checkpoint is used.
+            A folder may be gs://BUCKET/FOLDER.
         device: "cpu", "gpu" or "tpu", for the parameters. The default is an accelerator, if JAX has one.
     """
     return _load_on_host(model).on(find_device(device))
@@ -59,7 +62,7 @@ def is_model(name: str) -> bool:
     """Returns whether `name` is something that `load` opens, rather than a checkpoint in the hub's format."""
     folder = Path(name).expanduser()
     markers = workdir.CHECKPOINTS, EXPORTED_PARAMS, _SHIPPED_PARAMS
-    return name in _shipped_names() or any((folder / marker).exists() for marker in markers)
+    return is_url(name) or name in _shipped_names() or any((folder / marker).exists() for marker in markers)
 
 
 def ship(run: Path, folder: Path) -> None:
@@ -74,10 +77,11 @@ def ship(run: Path, folder: Path) -> None:
 def _load_on_host(model: str | Path) -> TrainedModel:
     if model in _shipped_names():
         return _load_shipped(model)
-    folder = Path(model).expanduser()
-    if not folder.exists():
-        raise InputError(f"{model}: no such folder, and the shipped models are {', '.join(_shipped_names())}")
-    return _load_folder(folder)
+    with open_folder(model) as folder:
+        if not folder.exists():
+            raise InputError(f"{model}: no such folder, and the shipped models are {', '.join(_shipped_names())}")
+        is_being_replaced = (folder / NEXT_EXPORT / CONFIG_FILE).exists()
+        return _load_folder(folder / NEXT_EXPORT if is_being_replaced else folder)
 
 
 def _shipped_names() -> list[str]:
@@ -89,11 +93,12 @@ def _load_shipped(name: str) -> TrainedModel:
     return _load_folder(SHIPPED / name)
 
 
-def _load_folder(folder: Path) -> TrainedModel:
+def _load_folder(folder: AnyPath) -> TrainedModel:
     config = read_saved_config(folder)
     model = build_model(config)
-    if (folder / _SHIPPED_PARAMS).is_file():
-        params = traverse_util.unflatten_dict(safetensors.numpy.load_file(folder / _SHIPPED_PARAMS), sep="/")
+    if (folder / _SHIPPED_PARAMS).exists():
+        with downloaded(folder / _SHIPPED_PARAMS) as file:
+            params = traverse_util.unflatten_dict(safetensors.numpy.load_file(file), sep="/")
     else:
         params = _restore_params(folder, model, config)
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(jax.device_get(params))):
@@ -101,7 +106,7 @@ def _load_folder(folder: Path) -> TrainedModel:
     return TrainedModel(model, params).on(host_device())
 
 
-def _restore_params(folder: Path, model: Model, config: dict[str, Any]) -> Params:
+def _restore_params(folder: AnyPath, model: Model, config: dict[str, Any]) -> Params:
     """Reads the Orbax parameters of an export, or of a run's latest checkpoint."""
     from memot_jax.weights import storage
 

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
+from memot_jax.core.buckets import AnyPath, absolute
 from memot_jax.core.errors import InputError
 from memot_jax.weights.trained import CONFIG_FILE
 
@@ -41,7 +42,7 @@ def save(path: Path, tree: Any) -> None:
         checkpointer.save(path.absolute(), jax.device_get(tree))
 
 
-def restore(path: Path, shapes: Any, sharding: jax.sharding.Sharding) -> Any:
+def restore(path: AnyPath, shapes: Any, sharding: jax.sharding.Sharding) -> Any:
     """Reads a pytree of arrays.
 
     Args:
@@ -59,16 +60,22 @@ def restore(path: Path, shapes: Any, sharding: jax.sharding.Sharding) -> Any:
         _as_input_error(f"{path}: damaged, or not what {CONFIG_FILE} describes"),
         ocp.Checkpointer(ocp.PyTreeCheckpointHandler(type_handler_registry=registry)) as checkpointer,
     ):
-        return checkpointer.restore(path.absolute(), args=arguments)
+        return checkpointer.restore(absolute(path), args=arguments)
 
 
 @contextlib.contextmanager
-def guard_save(path: Path, tree: Any) -> Iterator[None]:
+def guard_save(path: AnyPath, tree: Any) -> Iterator[None]:
     """Wraps a block that saves `tree` at `path` with Orbax.
 
     It first checks that the disk has room. If the block fails, it deletes the partial files and raises `InputError`.
+    A bucket has no size, and its partial files are left for the next save to delete.
     """
     message = f"{path} could not be written, and what was saved before is intact"
+    if not isinstance(path, Path):
+        with _as_input_error(message):
+            yield
+        return
+
     path.parent.mkdir(parents=True, exist_ok=True)
     disk = shutil.disk_usage(path.parent)
     needed_bytes = sum(array.nbytes for array in jax.tree.leaves(tree)) + _METADATA_BYTES

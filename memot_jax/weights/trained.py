@@ -4,15 +4,15 @@ import dataclasses
 import functools
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import jax
 
 from memot_jax.core import arrays
+from memot_jax.core.buckets import AnyPath
 from memot_jax.core.devices import Device, find_device
 from memot_jax.core.errors import InputError
-from memot_jax.core.files import atomic_write
+from memot_jax.core.files import write_text
 from memot_jax.core.settings import parse_settings
 from memot_jax.models.memory import Memory
 from memot_jax.models.protocol import Model, Outputs, Params, with_settings
@@ -103,10 +103,10 @@ def digest(params: Params) -> str:
     return arrays.digest(jax.tree.leaves(jax.device_get(params)))
 
 
-def read_saved_config(folder: Path) -> dict[str, Any]:
+def read_saved_config(folder: AnyPath) -> dict[str, Any]:
     """Returns the contents of a run's or an export's config.json, without the format version."""
     path = folder / CONFIG_FILE
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"{folder}: not a training run or an export, as it has no {CONFIG_FILE}")
     try:
         config: dict[str, Any] = json.loads(path.read_bytes())
@@ -118,7 +118,6 @@ def read_saved_config(folder: Path) -> dict[str, Any]:
     return config
 
 
-def write_config(folder: Path, config: Mapping[str, Any]) -> None:
+def write_config(folder: AnyPath, config: Mapping[str, Any]) -> None:
     """Writes a folder's config.json, with the format version."""
-    with atomic_write(folder / CONFIG_FILE) as path:
-        path.write_text(json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n")
+    write_text(folder / CONFIG_FILE, json.dumps({"format_version": FORMAT_VERSION, **config}, indent=2) + "\n")

@@ -14,15 +14,9 @@ import pytest
 import memot_jax
 from memot_jax.cli import main
 from memot_jax.cli import train as train_module
-from memot_jax.models.registry import MODELS
 from memot_jax.training.loaders.base import ImageLoader
 from memot_jax.weights import workdir
-from tests.training.runs import logged_scalars, train_command, write_experiment
-from tests.training.toy_model import ToyConfig, ToyModel
-
-
-def scores_of(value):
-    return dict.fromkeys(["HOTA", "DetA", "AssA", "MOTA", "IDF1"], value)
+from tests.training.runs import logged_scalars, scores_of, toy_model, train_command, write_experiment
 
 
 def assert_same_weights(first_workdir, second_workdir):
@@ -34,9 +28,7 @@ def assert_same_weights(first_workdir, second_workdir):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """A folder with data, the toy model's config, and a workdir named `finished` that has run all five steps."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(MODELS, "toy", (ToyModel, ToyConfig))
-        patch.setattr(ImageLoader, "validate", lambda *_: scores_of(50))  # The toy model cannot track.
+    with toy_model():
         folder = write_experiment(tmp_path_factory.mktemp("training"), "toy")
         assert main(train_command(folder, "finished")) == 0
         yield folder
@@ -78,6 +70,17 @@ def test_the_checkpoint_with_the_best_validation_score_is_kept_across_a_resume(f
     memot(*train_command(folder, "scored", "--config.train.steps=6"))
     assert workdir.steps(folder / "scored/best") == [2]
     assert memot_jax.load(folder / "scored/best").model == memot_jax.load(folder / "scored").model
+
+
+def test_no_best_is_kept_or_recommended_if_the_validation_frames_are_trained_on(folder, memot, monkeypatch):
+    scores = map(scores_of, [30, 20])
+    monkeypatch.setattr(ImageLoader, "validate", lambda *_: next(scores))
+    output = memot(*train_command(folder, "overlapping", "--config.data.validation_root="))
+    assert "no best/ is kept" in output
+    assert "validated best" not in output
+    assert "the best so far" not in output
+    assert not (folder / "overlapping/best").exists()
+    assert logged_scalars(folder / "overlapping")["validation/HOTA"] == {4: 30, 5: 20}
 
 
 def test_non_finite_steps_change_no_weights_and_ten_stop_the_run_with_the_clip_named(folder, capsys, monkeypatch):
@@ -172,6 +175,8 @@ def test_another_programs_config_json_is_not_overwritten(folder, memot):
         (["--config.data.root=nowhere"], "--config.data.root=DIR"),
         ([], "train without it: --config.data.crowdhuman="),
         (["--config.data.crowdhuman="], "--config.init.weights=microsoft/resnet-50"),
+        (["--config.data.cache=gs://bucket/cache"], "config.data.cache must be a local path"),
+        (["--config=settings.json"], "the config.json in a workdir"),
         (["--steps=3"], "expected --config.NAME=VALUE"),
         (["--hosts=2"], "--coordinator ADDRESS:PORT, --hosts N and --host I together"),
     ],

@@ -1,11 +1,7 @@
 """Tests of training in real processes: on several devices and hosts, and with crashes at awkward moments."""
 
-import os
 import shutil
 import signal
-import socket
-import subprocess
-import sys
 
 import jax
 import numpy as np
@@ -14,47 +10,19 @@ import pytest
 import memot_jax
 from memot_jax.core.files import locked
 from memot_jax.weights import workdir
-from tests.training.runs import logged_scalars, train_command, write_experiment
+from tests.training.runs import finish, free_port, logged_scalars, start, train_command, write_experiment
 
 pytestmark = pytest.mark.processes
 
 FOUR_CLIPS = "--config.train.clips_per_device=4"
-TIMEOUT_SECONDS = 400
 
 
-def start(folder, name, *options, fault=(), devices=1, environment=None):
-    """Starts a training process. `fault` holds the first three arguments of `tests.training.faults`."""
-    module = ["tests.training.faults", *map(str, fault)] if fault else ["memot_jax"]
-    jax_settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
-    return subprocess.Popen(
-        [sys.executable, "-m", *module, *train_command(folder, name, *options)],
-        env=os.environ | jax_settings | (environment or {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-
-
-def finish(*processes, status=0, allow_tracebacks=False):
-    """Waits for processes, checks that each exits with `status`, and returns the first one's output."""
-    try:
-        outputs = [process.communicate(timeout=TIMEOUT_SECONDS)[0] for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
-    assert [process.returncode for process in processes] == [status] * len(processes), outputs
-    if not allow_tracebacks:
-        assert "Traceback" not in "".join(outputs), outputs
-    return outputs[0]
+def start_run(folder, name, *options, **process_options):
+    return start(train_command(folder, name, *options), **process_options)
 
 
 def flat_weights(folder):
     return np.concatenate([array.ravel() for array in jax.tree.leaves(memot_jax.load(folder).params)])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def assert_identical_weights(folder, reference):
@@ -74,14 +42,14 @@ def assert_equal_within_rounding(folder, reference):
 def folder(tmp_path_factory):
     """A folder with a workdir named `reference`, which was trained without a stop on one device, four clips a step."""
     folder = write_experiment(tmp_path_factory.mktemp("processes"))
-    finish(start(folder, "reference", FOUR_CLIPS))
+    finish(start_run(folder, "reference", FOUR_CLIPS))
     return folder
 
 
 def test_a_run_on_four_devices_resumes_on_one_with_accumulation_and_matches_the_reference(folder):
-    finish(start(folder, "four", "--config.train.steps=4", devices=4))
-    assert "4 clip(s) a step, not 1" in finish(start(folder, "four"), status=1)
-    finish(start(folder, "four", "--config.train.accumulation=4"))
+    finish(start_run(folder, "four", "--config.train.steps=4", devices=4))
+    assert "4 clip(s) a step, not 1" in finish(start_run(folder, "four"), status=1)
+    finish(start_run(folder, "four", "--config.train.accumulation=4"))
     assert_equal_within_rounding(folder / "four", folder / "reference")
 
 
@@ -99,15 +67,15 @@ def test_two_hosts_save_when_one_is_terminated_and_resume_to_match_the_reference
             "JAX_COORDINATOR_PORT": str(port),
             "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
         }
-        return start(folder, "two", fault=fault, devices=2, environment=environment)
+        return start_run(folder, "two", fault=fault, devices=2, environment=environment)
 
     output = finish(start_slurm_task(0), start_slurm_task(1, fault=("SIGTERM", "step", 1)), status=143)
     assert "4 CPU device(s) on 2 host(s)" in output
     assert workdir.steps(folder / "two") == [1]
 
     cluster = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
-    first_host = start(folder, "two", *cluster, "--host=0", devices=2)
-    late_host = start(folder, "two", *cluster, "--host=1", devices=2, fault=("DELAY", "step", 1))
+    first_host = start_run(folder, "two", *cluster, "--host=0", devices=2)
+    late_host = start_run(folder, "two", *cluster, "--host=1", devices=2, fault=("DELAY", "step", 1))
     finish(first_host, late_host)
     assert_equal_within_rounding(folder / "two", folder / "reference")
     assert workdir.steps(folder / "two") == [4, 5]
@@ -118,8 +86,17 @@ def test_both_hosts_are_refused_if_the_workdir_is_busy(tmp_path):
     folder = write_experiment(tmp_path)
     cluster = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2"
     with locked(folder / "busy/training", "the test could not take the lock"):
-        processes = [start(folder, "busy", *cluster, f"--host={index}") for index in range(2)]
+        processes = [start_run(folder, "busy", *cluster, f"--host={index}") for index in range(2)]
         assert "another run is training" in finish(*processes, status=1)
+
+
+def test_sigterm_stops_both_hosts_while_they_prepare_the_data(tmp_path):
+    folder = write_experiment(tmp_path, "toy")
+    options = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2", "--config.train.validate_every=0"
+    fault = "SIGTERM", "open_loader", 1
+    processes = [start_run(folder, "run", *options, f"--host={index}", fault=fault) for index in range(2)]
+    assert "interrupted" in finish(*processes, status=130)
+    assert not (folder / "run").exists()
 
 
 def test_a_run_that_is_killed_repeatedly_ends_with_identical_weights(folder):
@@ -132,27 +109,27 @@ def test_a_run_that_is_killed_repeatedly_ends_with_identical_weights(folder):
         ("validate", 1, [3, 4]),
         ("write_progress", 2, [3, 4]),  # between saving the best checkpoint and saving its score
     ]:
-        finish(start(folder, "killed", *options, fault=("SIGKILL", point, call_number)), status=-signal.SIGKILL)
+        finish(start_run(folder, "killed", *options, fault=("SIGKILL", point, call_number)), status=-signal.SIGKILL)
         assert workdir.steps(folder / "killed") == saved_steps, point
-    finish(start(folder, "killed", *options))
+    finish(start_run(folder, "killed", *options))
     assert_identical_weights(folder / "killed", folder / "reference")
     assert_identical_weights(folder / "killed/best", folder / "reference/best")
     assert sorted(path.name for path in (folder / "killed/checkpoints").iterdir()) == ["4", "5"]
 
 
 def test_ctrl_c_and_sigterm_save_before_stopping(folder):
-    output = finish(start(folder, "stopped", FOUR_CLIPS, fault=("SIGINT", "step", 1)), status=130)
+    output = finish(start_run(folder, "stopped", FOUR_CLIPS, fault=("SIGINT", "step", 1)), status=130)
     assert "saved at step 1" in output
-    output = finish(start(folder, "stopped", FOUR_CLIPS, fault=("SIGTERM", "step", 3)), status=143)
+    output = finish(start_run(folder, "stopped", FOUR_CLIPS, fault=("SIGTERM", "step", 3)), status=143)
     assert "saved at step 4" in output
-    finish(start(folder, "stopped", FOUR_CLIPS, "--config.data.workers=2"))
+    finish(start_run(folder, "stopped", FOUR_CLIPS, "--config.data.workers=2"))
     assert_identical_weights(folder / "stopped", folder / "reference")
     assert list(logged_scalars(folder / "stopped")["validation/HOTA"]) == [4, 5]
 
 
 def test_a_disk_that_fills_during_a_save_leaves_the_last_checkpoint_intact(folder):
     shutil.copytree(folder / "reference", folder / "full")
-    process = start(folder, "full", FOUR_CLIPS, "--config.train.steps=6", fault=("FULL_DISK", "step", 1))
+    process = start_run(folder, "full", FOUR_CLIPS, "--config.train.steps=6", fault=("FULL_DISK", "step", 1))
     output = finish(process, status=1, allow_tracebacks=True)
     assert "could not be written, and what was saved before is intact" in output
     assert workdir.steps(folder / "full") == [4, 5]

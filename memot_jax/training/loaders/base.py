@@ -8,6 +8,7 @@ import numpy as np
 
 from data_pipelines.batching import Batching
 from data_pipelines.images.config import DataConfig
+from memot_jax.core.buckets import AnyPath
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import InputType, TrainsOnRollouts
 from memot_jax.training.experiment import Experiment
@@ -54,15 +55,21 @@ class DataLoader(Protocol):
         """Returns whether any validation frame is also trained on."""
 
 
-def open_loader(experiment: Experiment, workdir: Path) -> DataLoader:
-    """Returns the data loader that suits an experiment's model. It may later write files in `workdir`."""
+def open_loader(experiment: Experiment, workdir: AnyPath, scratch: Path | None = None) -> DataLoader:
+    """Returns the data loader that suits an experiment's model.
+
+    Args:
+        experiment: the run's settings.
+        workdir: where the loader may later write files that other hosts and resumed runs need.
+        scratch: a local folder for files that it can make again. The default is `workdir`, which must then be local.
+    """
     model = experiment.model
     config = experiment.data
     validate = experiment.train.validate_every > 0
     if isinstance(config, DataConfig):
         if model.input_type is InputType.DETR_OUTPUTS:
             return FrozenDetrLoader(model, config, validate)
-        return ImageLoader(model, config, validate, workdir / "validation")
+        return ImageLoader(model, config, validate, Path(scratch or workdir, "validation"))
     if isinstance(model, TrainsOnRollouts):
         return RolloutLoader(model, config, validate, workdir / _ROLLOUTS_FOLDER)
     return BoxClipLoader(model, config, validate)

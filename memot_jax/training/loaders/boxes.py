@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from data_pipelines.boxes.recordings import read_recordings
 from data_pipelines.boxes.rollouts import Packer, Rollouts
 from data_pipelines.boxes.types import MAX_OBJECTS
 from memot_jax.core.arrays import digest
+from memot_jax.core.buckets import AnyPath, downloaded, uploaded
 from memot_jax.core.errors import InputError
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.models.protocol import Model, TrainsOnRollouts
@@ -26,6 +26,8 @@ from memot_jax.weights import workdir
 from memot_jax.weights.trained import TrainedModel
 
 _SHORT_CLIP_OBJECTS = MAX_OBJECTS // 2  # fewer objects pass in a few frames than in a rollout
+# These are named, so that a new column in `Table` does not make every resumed run report edited labels.
+_DIGEST_COLUMNS = "frames", "ids", "boxes", "scores", "classes", "visibility"
 
 
 class BoxLoader:
@@ -53,7 +55,7 @@ class BoxLoader:
         for recording in self._recordings:
             tables.append(recording.labels)
             tables.extend(file.table for file in recording.detection_files)
-        return digest(column for table in tables for column in vars(table).values())
+        return digest(getattr(table, column) for table in tables for column in _DIGEST_COLUMNS)
 
     def validate(self, model: TrainedModel) -> Scores | None:
         """Returns the model's scores on the development frames, or None if there are none."""
@@ -105,7 +107,7 @@ class RolloutLoader(BoxLoader):
     that resumes in the middle of an epoch, when the parameters that made them are gone.
     """
 
-    def __init__(self, model: TrainsOnRollouts, config: BoxDataConfig, validate: bool, folder: Path) -> None:
+    def __init__(self, model: TrainsOnRollouts, config: BoxDataConfig, validate: bool, folder: AnyPath) -> None:
         super().__init__(model, config, validate)
         self._folder = folder
 
@@ -124,8 +126,10 @@ class RolloutLoader(BoxLoader):
                     rollouts = collect_rollouts(
                         current_model(), self._clips, train.history_frames, seed, self._config.threads
                     )
-                    rollouts.write(self._file(epoch))
-            self._delete_unneeded_files(epoch, schedule)
+                    with uploaded(self._file(epoch)) as file:
+                        rollouts.write(file)
+            if hosts.is_first():
+                self._delete_unneeded_files(epoch, schedule)
             recent = self._load(range(epoch + 1)[-train.history_epochs :], already_loaded=recent)
             packer = Packer(Rollouts.concatenate(list(recent.values())), train.tracks_per_clip)
             yield from _random_batches(epoch_steps, batching, train.seed, packer.pack)
@@ -141,17 +145,19 @@ class RolloutLoader(BoxLoader):
             if epoch in already_loaded:
                 loaded[epoch] = already_loaded[epoch]
             elif self._file(epoch).exists():
-                loaded[epoch] = Rollouts.read(self._file(epoch))
+                with downloaded(self._file(epoch)) as file:
+                    loaded[epoch] = Rollouts.read(file)
         return loaded
 
     def _delete_unneeded_files(self, epoch: int, schedule: Schedule) -> None:
         """Deletes the rollouts that neither this epoch needs, nor a run that resumes from the oldest checkpoint."""
         oldest_step = min(workdir.steps(self._folder.parent), default=0)
         oldest_epoch = min(oldest_step // schedule.steps_per_epoch, epoch)
-        for unneeded in range(oldest_epoch - schedule.config.history_epochs + 1):
-            self._file(unneeded).unlink(missing_ok=True)
+        for file in list(self._folder.glob("*.npz")):
+            if file.stem.isdecimal() and int(file.stem) <= oldest_epoch - schedule.config.history_epochs:
+                file.unlink(missing_ok=True)
 
-    def _file(self, epoch: int) -> Path:
+    def _file(self, epoch: int) -> AnyPath:
         return self._folder / f"{epoch}.npz"
 
 
