@@ -25,6 +25,7 @@ nav:
       - tracking.md
       - detectors.md
       - appearance.md
+      - counting.md
   - Data:
       - formats.md
       - datasets.md

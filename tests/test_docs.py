@@ -47,7 +47,7 @@ def _users_folder(tmp_path, monkeypatch, calls):
         (tmp_path / name).symlink_to(ROOT / name)
     for name in "videos", "frames":
         (tmp_path / name).mkdir()
-    for name in "street.mp4", "videos/a.mp4":
+    for name in "street.mp4", "door.mp4", "videos/a.mp4":
         write_video(tmp_path / name, np.arange(6) / 10)
     Image.new("RGB", (64, 48)).save(tmp_path / "frames/1.png")
     write_detected(tmp_path / "data/MOT17/train/MOT17-02-SDP", frames=6)

@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from memot_jax.core.terminal import console
     from memot_jax.counting.files import find_classes
+    from memot_jax.counting.tables import counted_rows
     from memot_jax.io.discovery import find_source
     from memot_jax.visualize.paths import draw_heat_map, draw_paths
     from memot_jax.visualize.regions import draw_regions
@@ -48,4 +49,4 @@ def run(arguments: argparse.Namespace) -> None:
         picture = paint(background, table)
         draw_regions(picture, shapes)
         write_still(picture, path)
-    console.print(f"{source.name}: {len(table):,} boxes -> {', '.join(map(str, painters))}")
+    console.print(f"{source.name}: {counted_rows(table).sum():,} boxes -> {', '.join(map(str, painters))}")

@@ -57,8 +57,9 @@ class Counts:
         result: dict[str, dict[str, Totals]] = {"lines": {}, "zones": {}}
         for region in self.regions:
             events = self._events_by_region[region.name]
-            events_by_class = collections.defaultdict(list)
-            for event in sorted(events, key=lambda event: event.class_id):
+            class_ids = sorted({event.class_id for event in events})
+            events_by_class: dict[str, list[Event]] = {self.class_name(class_id): [] for class_id in class_ids}
+            for event in events:
                 events_by_class[self.class_name(event.class_id)].append(event)
             events_by_class.pop("", None)
             totals = self._summarize(region, events, edges)
@@ -211,11 +212,11 @@ def _bins_of(times: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def _occupancy_by_bin(times: np.ndarray, steps: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the mean and the peak in each bin of a number that starts at 0, and changes by `steps` at `times`."""
-    order = np.argsort(times, kind="stable")
-    levels = np.concatenate([[0], steps[order].cumsum()])
+    times = np.maximum.accumulate(times)  # Rounding must not put a visit's start before an end in the same frame.
+    levels = np.concatenate([[0], steps.cumsum()])
     # Between two of these moments, the number is constant, and the bin is the same.
     moments = np.union1d(edges, times.clip(edges[0], edges[-1]))
-    occupancy = levels[np.searchsorted(times[order], moments[:-1], side="right")]
+    occupancy = levels[np.searchsorted(times, moments[:-1], side="right")]
     bins = _bins_of(moments[:-1], edges)
     bin_count = len(edges) - 1
     peaks = np.zeros(bin_count, int)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from memot_jax.core.errors import InputError
 from memot_jax.counting.regions import Line, Region, Zone
 
-DEFAULT_MARGIN = 0.2
+DEFAULT_MARGIN = 0.2  # on the training splits, the count error changes little from 0.1 up
 DEFAULT_MAX_GAP = 60.0  # seconds; as long as the shipped models can give an object its id back
 
 

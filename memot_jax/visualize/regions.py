@@ -65,7 +65,9 @@ def _draw_line(picture: Image.Image, line: Line, colour: tuple[int, int, int]) -
     head = np.array([tip, neck + _ARROW_HEAD / 2 * along, neck - _ARROW_HEAD / 2 * along])
     draw.polygon(head.ravel().tolist(), colour, outline="black")
     text_x, text_y = (tip + _ARROW_HEAD * inwards).tolist()
-    draw.text((text_x, text_y), "in", colour, font_for(picture), anchor="mm", stroke_width=1, stroke_fill="black")
+    draw.text(
+        (text_x, text_y), "in", colour, font_for(picture), anchor="mm", stroke_width=width // 2, stroke_fill="black"
+    )
 
 
 def _draw_zone(picture: Image.Image, zone: Zone, colour: tuple[int, int, int]) -> None:

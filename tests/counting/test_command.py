@@ -1,11 +1,13 @@
 """`memot count`."""
 
 import csv
+import dataclasses
 import subprocess
 import sys
 
 import pytest
 
+from memot_jax.counting import Zone, count
 from tests.counting.walks import walk, write_results
 from tests.folders import walker, write_sequence
 
@@ -43,6 +45,13 @@ def test_the_json_has_totals_classes_bins_and_events(memot, results):
     assert columns(room["bins"], *names) == [(2, 1, 0, 1, 2, 3), (0, 0, 2, 1, 2, None), (0, 0, 0, 0, 0, None)]
     assert columns(room["classes"].values(), "entries", "max_dwell_seconds") == [(1, 4), (1, 2)]
     assert columns(room["events"], "time", "class", "occupancy") == [(1, "1", 1), (2, "3", 2), (4, "3", 1), (5, "1", 0)]
+
+
+def test_a_visit_that_starts_as_another_ends_does_not_overlap_it_when_times_are_rounded():
+    table = walk([150] * 3).merged_with(walk([150] * 3, frames=[4, 5, 6], track_id=2))
+    table = dataclasses.replace(table, times=((table.frames - 1) / 30).round(3))
+    room = Zone("room", [(100, 0), (200, 0), (200, 200), (100, 200)])
+    assert count(table, [room]).totals()["zones"]["room"]["peak_occupancy"] == 1
 
 
 def test_the_table_has_a_row_for_each_class(memot, results):
