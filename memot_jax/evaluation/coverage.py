@@ -25,6 +25,11 @@ def has_only_keyframes(table: Table) -> bool:
     return bool(np.mean(np.diff(frames) > 1) > _MIN_SKIP_FRACTION)
 
 
+def has_every_nth_frame(table: Table) -> bool:
+    """Returns whether a table skips frames at a fixed step, which a tracker that only misses objects does not."""
+    return has_only_keyframes(table) and bool(np.gcd.reduce(np.diff(table.frames)) > 1)
+
+
 def check_coverage(labels: TableFile, results: TableFile) -> None:
     """Checks for long stretches with no labels, through which the tracks of the labelled objects go on.
 

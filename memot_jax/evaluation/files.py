@@ -90,7 +90,7 @@ class GroundTruth:
             if not is_labelled.all():
                 results = results[is_labelled]
                 notes = [*notes, "frames that have no labels are not scored; --score-frames all scores them"]
-        elif may_guess and coverage.has_only_keyframes(results):
+        elif may_guess and coverage.has_every_nth_frame(results):
             warn_input(f"{results_file.path} skips frames as a rule, and the labels in those count as missed")
         elif may_guess and frames is None:
             coverage.check_coverage(labels.file, results_file)

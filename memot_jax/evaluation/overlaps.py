@@ -138,7 +138,17 @@ class Overlaps:
     def match_objects(self) -> np.ndarray:
         """Matches results at IoU 0.5 to the labels that are not regions. Returns the indices of the matched pairs."""
         is_object = self.labels.classes[self.label_rows] != IGNORED_REGION
-        return self.match(self.iou * (self.iou >= MATCH_IOU - EPSILON) * is_object)
+        is_close = is_object & (self.iou >= MATCH_IOU - EPSILON)
+        label_has_rivals = np.bincount(self.label_rows, is_close)[self.label_rows] > 1
+        result_has_rivals = np.bincount(self.result_rows, is_close)[self.result_rows] > 1
+        is_contested = is_close & (label_has_rivals | result_has_rivals)
+        # A pair with no rival always matches, so only the other pairs' frames need Hungarian matching.
+        is_matched = is_close & ~is_contested
+        weights = self.iou * is_close
+        contested_frames = np.unique(self.labels.frames[self.label_rows[is_contested]])
+        for frame in self._frames_at(contested_frames):
+            is_matched[frame.match(weights[frame.pairs])] = True
+        return np.flatnonzero(is_matched)
 
     def match(self, weights: np.ndarray) -> np.ndarray:
         """Runs Hungarian matching in each frame, on `weights` [P]. Returns the indices of the matched pairs."""
@@ -148,8 +158,11 @@ class Overlaps:
     @functools.cached_property
     def frames(self) -> list[FrameOverlaps]:
         """The frames that have both labels and results, in order."""
+        return self._frames_at(np.intersect1d(self.labels.frames, self.results.frames))
+
+    def _frames_at(self, numbers: np.ndarray) -> list[FrameOverlaps]:
         frames = []
-        for labels, results in _common_frames(self.labels, self.results):
+        for labels, results in _rows_of_frames(self.labels, self.results, numbers):
             start, stop = self.label_rows.searchsorted((labels.start, labels.stop)).tolist()
             frame = FrameOverlaps(
                 pairs=slice(start, stop),
@@ -178,7 +191,7 @@ def _intersecting_rows(labels: Table, results: Table) -> np.ndarray:
     x1, y1, x2, y2 = labels.boxes.T.copy()
     other_x1, other_y1, other_x2, other_y2 = results.boxes.T.copy()
     pairs = [np.zeros((2, 0), int)]
-    for rows, others in _common_frames(labels, results):
+    for rows, others in _rows_of_frames(labels, results, np.intersect1d(labels.frames, results.frames)):
         overlap_in_x = (x1[rows, None] < other_x2[others]) & (other_x1[others] < x2[rows, None])
         overlap_in_y = (y1[rows, None] < other_y2[others]) & (other_y1[others] < y2[rows, None])
         label_offsets, result_offsets = (overlap_in_x & overlap_in_y).nonzero()
@@ -186,9 +199,8 @@ def _intersecting_rows(labels: Table, results: Table) -> np.ndarray:
     return np.concatenate(pairs, axis=1)
 
 
-def _common_frames(labels: Table, results: Table) -> Iterator[tuple[slice, slice]]:
-    """Yields the label rows and the result rows of each frame that has both."""
-    frames = np.intersect1d(labels.frames, results.frames)
+def _rows_of_frames(labels: Table, results: Table, frames: np.ndarray) -> Iterator[tuple[slice, slice]]:
+    """Yields the label rows and the result rows of each of these frames."""
     return zip(_rows_by_frame(labels, frames), _rows_by_frame(results, frames), strict=True)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 
@@ -18,7 +19,9 @@ from memot_jax.io.source import Source
 from memot_jax.visualize.crops import crop_with_context
 from memot_jax.visualize.overlay import colour
 
-_DIFFERENCES_WITH_CROPS = 10  # in each sequence
+# In each sequence only the largest mistakes get crops, so that a very bad tracker's page still opens.
+_DIFFERENCES_WITH_CROPS = 10
+_CHANGES_WITH_CROPS = 200  # of each result's switches, and as many of its merges
 _MISSED_COLOUR = (255, 255, 255)
 
 
@@ -39,7 +42,8 @@ class Cards:
         self._names = list(timelines)
         mistakes = [difference.mistake for difference in differences[:_DIFFERENCES_WITH_CROPS]]
         for timeline in timelines.values():
-            mistakes += timeline.switches + timeline.merges
+            for changes in timeline.switches, timeline.merges:
+                mistakes += heapq.nlargest(_CHANGES_WITH_CROPS, changes, key=lambda change: change.size)
         observations = [observation for mistake in mistakes for observation in (mistake.start, mistake.end)]
         self._crops = _read_crops(source, observations) if source and observations else {}
 

@@ -70,6 +70,7 @@ def test_results_that_skip_frames_are_scored_as_they_are_with_a_warning(evaluate
     [
         pytest.param(walkers(range(1, 31)), id="stops half way"),
         pytest.param(walkers(range(31, 61)), id="starts half way"),
+        pytest.param(walkers([3, 8, 20, 27, 41, 60]), id="flickers"),
         pytest.param(renumbered(walkers(range(1, 57)), lambda frame: frame + 4), id="lags by four frames"),
         pytest.param(renumbered(walkers(range(1, 46)), lambda frame: frame + 15), id="lags by fifteen frames"),
         pytest.param([row._replace(left=row.left + 15) for row in walkers()], id="runs ahead"),

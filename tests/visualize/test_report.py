@@ -56,6 +56,17 @@ def test_without_images_a_switch_is_listed_with_no_crops(memot, inputs, tmp_path
     assert report.read_text().count('class="switch"') == 1
 
 
+def test_only_the_largest_switches_get_crops(memot, inputs, tmp_path, monkeypatch):
+    monkeypatch.setattr("memot_jax.visualize.report_mistakes._CHANGES_WITH_CROPS", 1)
+    track_ids = [6, 7, 7, 7, 8, 8]
+    rows = [walker(identity=track_id).splitlines(keepends=True)[index] for index, track_id in enumerate(track_ids)]
+    inputs.results.write_text("".join(rows))
+    report = tmp_path / "out.html"
+    memot("evaluate", *inputs, "--report", report)
+    assert report.read_text().count('class="switch"') == 2
+    assert crop_grey_levels(report) == pytest.approx([80, 100], abs=3)
+
+
 def test_the_crops_can_come_from_a_video(memot, inputs, tmp_path):
     shutil.rmtree(inputs.sequence / "img1")
     video = tmp_path / "a.mp4"
