@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("give a --line or a --zone; memot grid draws a frame to choose their coordinates by")
     if arguments.bin is not None:
         check_bin(arguments.bin)
-    _check_outputs(arguments.results, arguments.csv, arguments.events)
+    _check_outputs(results_file(arguments.results, options.read_options(arguments)), arguments.csv, arguments.events)
     counts = count(
         arguments.results,
         counting.regions,
@@ -60,6 +60,6 @@ def _check_outputs(results: Path, counts_path: Path | None, events_path: Path | 
             continue
         if path.suffix.lower() != ".csv" or path.is_dir():
             raise InputError(f"{path}: {option} takes the name of a .csv file")
-        protect_inputs([path], [results_file(results)], option)
+        protect_inputs([path], [results], option)
     if counts_path and events_path and counts_path.resolve() == events_path.resolve():
         raise InputError(f"--csv and --events both name {counts_path}; give each a file of its own")

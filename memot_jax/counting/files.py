@@ -16,7 +16,9 @@ from memot_jax.counting.regions import Region
 from memot_jax.counting.tables import find_events, row_times
 from memot_jax.io.classes import find_class
 from memot_jax.io.read_options import InputFormat, ReadOptions
-from memot_jax.io.sequences import Sequence, is_sequence
+from memot_jax.io.readers.yolo import is_yolo_folder
+from memot_jax.io.result_paths import find_results, result_names
+from memot_jax.io.sequences import Sequence
 from memot_jax.io.tables import Table, TableFile
 
 
@@ -70,9 +72,15 @@ def count(
     return counts if class_ids is None else counts.of_classes(class_ids)
 
 
-def results_file(path: Path) -> Path:
-    """Returns the file that `count` reads for this path, which for a sequence is its labels."""
-    return Sequence.from_folder(path).label_file if is_sequence(path) else path
+def results_file(path: Path, options: ReadOptions) -> Path:
+    """Returns what `count` reads for this path: a sequence's labels, the one video's results in a folder, or itself."""
+    if not path.is_dir() or is_yolo_folder(path):
+        return path
+    labels = Sequence.from_folder(path).label_file
+    if labels.is_file():
+        return labels
+    names = result_names(path)
+    return (find_results(path, names[0], options) if len(names) == 1 else None) or path
 
 
 def check_units(regions: Iterable[Region], boxes_are_normalized: bool | None) -> None:
@@ -104,7 +112,7 @@ def find_classes(classes: Iterable[str | int], class_names: Mapping[int, str], t
 
 def _read(path: Path, options: ReadOptions) -> tuple[TableFile, float | None]:
     """Returns a file's rows and, if it is a sequence's labels, that sequence's frame rate."""
-    path = results_file(path)
+    path = results_file(path, options)
     if not path.exists():
         raise InputError(f"{path}: no such file")
     folder = path.absolute().parent

@@ -59,6 +59,10 @@ def test_the_table_has_a_row_for_each_class(memot, results):
     assert lines == ["line  class  in  out", "door  all     1    1", "door  1       1    0", "door  3       0    1"]
 
 
+def test_a_folder_with_one_videos_results_stands_for_them(memot, results):
+    assert memot("count", results.parent, *DOOR) == memot("count", results, *DOOR)
+
+
 def test_classes_go_by_their_names_and_can_be_chosen(memot, tmp_path):
     path = tmp_path / "named.csv"
     rows = (f"{frame},1,{x},20,20,80,car\n{frame},2,{x},40,20,80,bus\n" for frame, x in [(1, 40), (2, 140)])
@@ -136,7 +140,8 @@ def test_bad_options_get_one_line(memot, results, options, message):
 
 def test_an_output_never_replaces_the_input(memot, results):
     path = results.rename(results.with_suffix(".csv"))
-    assert "is the input" in memot("count", path, *DOOR, "--events", path, fails=True)
+    for given in path, path.parent:
+        assert "is the input" in memot("count", given, *DOOR, "--events", path, fails=True)
 
 
 def test_counting_does_not_import_jax(results):
