@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -70,6 +71,14 @@ def rule_for(sequence: str) -> Rule:
 def is_people_benchmark(sequence: str) -> bool:
     """Returns whether a sequence's name is one of MOTChallenge, DanceTrack or SportsMOT, which score only people."""
     return rule_for(sequence) != RULES["plain"] or bool(_DANCETRACK_OR_SPORTSMOT_NAME.fullmatch(sequence))
+
+
+def scored_class_names(sequence: str, label_names: Sequence[str]) -> tuple[str, ...]:
+    """Returns the names in a sequence's labels.txt or, in a benchmark of people, "person" as class 1.
+
+    TrackEval refuses such a benchmark's results if they have any higher class.
+    """
+    return tuple(label_names) or (("person",) if is_people_benchmark(sequence) else ())
 
 
 def is_kitti_sequence(sequence: str) -> bool:

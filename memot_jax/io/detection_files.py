@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.limits import MAX_FRAME
 from memot_jax.core.types import Detections
+from memot_jax.io.benchmarks import scored_class_names
 from memot_jax.io.classes import NO_CLASS
 from memot_jax.io.footage import NO_FOOTAGE, Footage
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
@@ -34,6 +35,7 @@ class DetectionFile:
     new_class_ids: dict[int, int] = dataclasses.field(
         default_factory=dict
     )  # the table's, by the file's, if they differ
+    has_made_up_ids: bool = False  # whether its classes have only names, which no labels.txt numbers
     fps: float | None = None  # if the file has times
 
     @classmethod
@@ -51,8 +53,8 @@ class DetectionFile:
         if not path.exists():
             raise InputError(f"{path}: no such detections file")
         file = TableFile.read(path, last_frame, True, options, footage)
-        label_names = dict(enumerate(footage.class_names, 1))
-        file = dataclasses.replace(file, class_names=_class_names(file, options.class_names, label_names))
+        file = dataclasses.replace(file, class_names=_class_names(file, options.class_names, footage.class_names))
+        label_names = dict(enumerate(scored_class_names(footage.name, footage.class_names), 1))
         new_class_ids = {}
         if label_names and file.class_names and file.class_names != label_names:
             new_class_ids = file.class_ids_among(label_names)
@@ -64,8 +66,17 @@ class DetectionFile:
         features_path = path.absolute().with_suffix(".npy")
         # A detection's id is its place in the file, which is the order that the features are in.
         features = _read_features(features_path, len(table))[table.ids] if features_path.is_file() else None
-        new_class_ids = new_class_ids if file.has_class_ids else {}
-        return cls(path, table, features, file.line_numbers, file.places, file.class_names, new_class_ids, file.fps)
+        return cls(
+            path=path,
+            table=table,
+            features=features,
+            line_numbers=file.line_numbers,
+            places=file.places,
+            class_names=file.class_names,
+            new_class_ids=new_class_ids if file.has_class_ids else {},
+            has_made_up_ids=not (file.has_class_ids or label_names),
+            fps=file.fps,
+        )
 
     @functools.cached_property
     def last_frame(self) -> int:
@@ -114,7 +125,7 @@ class DetectionFile:
         return np.unique(self.table.frames)
 
 
-def _class_names(file: TableFile, given_names: dict[int, str], label_names: dict[int, str]) -> dict[int, str]:
+def _class_names(file: TableFile, given_names: dict[int, str], label_names: Sequence[str]) -> dict[int, str]:
     """Returns the names of a file's class ids: those that the user gave, else its own, else those of labels.txt."""
     class_ids = np.unique(file.table.classes).tolist()
     if given_names and class_ids:
@@ -128,8 +139,8 @@ def _class_names(file: TableFile, given_names: dict[int, str], label_names: dict
         return file.class_names
     # The lines of labels.txt count from 1, but most detectors' classes count from 0, and so do all of YOLO's.
     if 0 in class_ids or file.format == "yolo":
-        return dict(enumerate(label_names.values())) if max(class_ids) < len(label_names) else {}
-    return label_names
+        return dict(enumerate(label_names)) if max(class_ids) < len(label_names) else {}
+    return dict(enumerate(label_names, 1))
 
 
 def _has_placeholder_scores(file: TableFile, checks: bool) -> bool:

@@ -186,13 +186,14 @@ def _video_source(
 
 def _detections_in(folder: Path, name: str, is_alone: bool) -> Path:
     """Returns a video's table in a folder, or else its YOLO files' folder. `is_alone` if there is no other video."""
+    if any(folder.glob(f"{glob.escape(name)}_[0-9]*.txt")) and is_yolo_folder(folder):
+        return folder
     tables = [folder / f"{name}{suffix}" for suffix in TABLE_SUFFIXES]
     if table := next(filter(Path.is_file, tables), None):
         return table
     if (folder / name).is_dir():
         return folder / name
-    has_its_frames = is_alone or any(folder.glob(f"{glob.escape(name)}_[0-9]*.txt"))
-    return folder if has_its_frames and is_yolo_folder(folder) else tables[0]
+    return folder if is_alone and is_yolo_folder(folder) else tables[0]
 
 
 def _open_reader(origin: Path | Stream) -> VideoReader:

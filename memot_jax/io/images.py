@@ -18,7 +18,7 @@ from memot_jax.io.bit_depth import Levels, is_high_depth
 from memot_jax.io.reader import LazyFrame
 
 TIFF_SUFFIXES = {".tif", ".tiff"}
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", *TIFF_SUFFIXES}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", *TIFF_SUFFIXES}
 _INTEGER = re.compile(r"(\d+)")
 _DECIMAL = re.compile(r"((?<![\d.])\d+\.\d+(?![\d.])|\d+)")
 _MAX_STRAYS = 2  # a naming pattern that at most this many files have is not that of the frames
@@ -32,7 +32,7 @@ def list_images(folder: Path) -> list[Path]:
     Numbers in the names are compared by value: 2.png comes before 10.png, and 1.25.png before 1.5.png. Where most files
     are named alike, a stray such as cover.jpg is left out, because it would shift the frame numbers.
     """
-    files = list_files(folder, _SUFFIXES)
+    files = list_files(folder, IMAGE_SUFFIXES)
     patterns = {file: _DECIMAL.sub("0", file.stem.casefold()) for file in files}
     counts = collections.Counter(patterns.values())
     if max(counts.values(), default=0) > max(len(files) / 2, _MAX_STRAYS):

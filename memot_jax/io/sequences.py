@@ -125,7 +125,7 @@ def _read_info(path: Path) -> dict[str, str]:
     info = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=";#", allow_unnamed_section=True)
     info.read(path, encoding="utf-8-sig")
     sections = sorted(info.sections(), key=lambda section: str(section).strip().lower() == "sequence")  # that one wins
-    return {name: value.strip('"') for section in sections for name, value in info.items(section)}
+    return {name.replace("_", ""): value.strip('"') for section in sections for name, value in info.items(section)}
 
 
 def is_sequence(folder: Path) -> bool:

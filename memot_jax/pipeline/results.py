@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from memot_jax.core.defaults import DetectFps
-from memot_jax.core.errors import InputError, warn_input
+from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.files import atomic_write, locked, partial_path, protect_inputs
 from memot_jax.core.terminal import progress_bar
 from memot_jax.core.threads import in_background
@@ -93,7 +93,7 @@ def write_results(
     start = time.monotonic()
     summary = RunSummary(tracker)
     classes = result_classes(source, tracker)
-    _warn_of_unnamed_classes(source, files, classes)
+    _explain_classes(source, files, classes)
     last_frame = 0
     written_count = 0
 
@@ -166,8 +166,11 @@ def _writing_frames(
             write_in_background()
 
 
-def _warn_of_unnamed_classes(source: Source, files: ResultFiles, classes: ResultClasses) -> None:
-    """Tells the user if a format that goes by the classes' names has none to write."""
+def _explain_classes(source: Source, files: ResultFiles, classes: ResultClasses) -> None:
+    """Tells the user what is written where a format needs names that the classes lack, or ids."""
+    if "mot" in files.formats and source.detections and source.detections.has_made_up_ids and len(classes.names) > 1:
+        numbering = list_names([f"{class_id}={name}" for class_id, name in classes.names.items() if name])
+        warn_input(f"{source.name}: in {files.box_tables['mot'].name}, the classes are {numbering}")
     if {"kitti", "cvat"} & set(files.formats) and not all(classes.names.values()):
         advice = "KITTI's evaluators and CVAT need names, so give --class-names"
         warn_input(f"{source.name}: some classes have no name, and are written as numbers or as object; {advice}")

@@ -12,7 +12,7 @@ from memot_jax.core.errors import InputError, list_names, warn_input
 from memot_jax.core.limits import check_detect_fps
 from memot_jax.core.types import Frame, Tracks
 from memot_jax.detectors.base import Detector, open_detector
-from memot_jax.io.benchmarks import is_people_benchmark
+from memot_jax.io.benchmarks import is_people_benchmark, scored_class_names
 from memot_jax.io.classes import NO_CLASS, find_class, label_class_ids
 from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.discovery import find_source
@@ -188,8 +188,7 @@ def result_classes(source: Source, tracker: Tracker) -> ResultClasses:
 
 
 def _label_names(source: Source) -> tuple[str, ...]:
-    """Returns the names of the labels' classes, from class 1. TrackEval refuses a higher class among people."""
-    return source.class_names or (("person",) if is_people_benchmark(source.name) else ())
+    return scored_class_names(source.name, source.class_names)
 
 
 def _class_id_in_file(name: str | int, file: DetectionFile) -> int:

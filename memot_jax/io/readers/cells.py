@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from memot_jax.core.errors import InputError
+from memot_jax.core.errors import InputError, warn_input
 from memot_jax.io.classes import NO_CLASS
 from memot_jax.io.footage import NO_FOOTAGE, Footage
+from memot_jax.io.images import IMAGE_SUFFIXES
 from memot_jax.io.readers.columns import NO_ID, STATUSES, Columns, Places
 from memot_jax.io.spreadsheets import from_text
 
@@ -22,8 +23,10 @@ type Cells = Sequence[Any] | np.ndarray
 # These columns may hold words. They have few distinct values, so each of those is interpreted only once.
 TEXT_COLUMNS = frozenset({"frame", "id", "class", "class_name", "status", "lost", "video"})
 
-_BOX_COLUMNS = ("left", "top", "right", "bottom", "width", "height", "centre_x", "centre_y")
+COORDINATE_COLUMNS = ("left", "top", "right", "bottom", "width", "height", "centre_x", "centre_y")
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})  # as pandas, R and Excel write it
+_FALSE = ("false", "0", "0.0")
+_TRUE = ("true", "1", "1.0")
 _MAX_EXACT_FLOAT = 2**53  # float64 cannot tell larger integers apart
 _UNDECODABLE = "\ufffd"
 
@@ -82,7 +85,7 @@ class CellCollector:
         if "id" in text:
             columns.values["id"] = self._ids(columns, text["id"])
         if "status" in text:
-            columns.values.update(_statuses(text["status"], text.get("lost")))
+            columns.values.update(_statuses(columns, text["status"], text.get("lost")))
         return self._with_classes(columns, text.get("class"), text.get("class_name"))
 
     def _encode(self, name: str, cells: Cells) -> np.ndarray:
@@ -115,6 +118,7 @@ class CellCollector:
         """Returns the number that a cell holds, NaN if it is missing, or None if it holds something else."""
         if "_" in text:  # Python would read "1_2" as 12.
             return None
+        text = text.replace("\N{MINUS SIGN}", "-")
         if self._has_decimal_commas:
             text = text.replace(",", ".")
         try:
@@ -159,7 +163,7 @@ class CellCollector:
 
     def _frames(self, columns: Columns, column: _TextColumn, footage: Footage) -> np.ndarray:
         """Returns each row's frame, which the file gives as a number or as the name of an image."""
-        are_file_names = self._is_named and all("." in text for text in column.texts)
+        are_file_names = self._is_named and all(text.lower().endswith(tuple(IMAGE_SUFFIXES)) for text in column.texts)
         numbers = self._numbers(columns, "frame", column, may_be_words=are_file_names)
         if numbers is None:
             numbers = np.array(footage.frame_numbers(column.texts, self._places.path), float)
@@ -204,7 +208,7 @@ class CellCollector:
             columns.reject_rows(~np.isfinite(class_ids), "a value is NaN or infinite in the class's column")
             columns.values["class"] = class_ids
             if names and any(texts) and (numbers % 1 == 0).all():
-                return dataclasses.replace(columns, class_names=_names_by_id(class_ids, texts, names.codes))
+                return dataclasses.replace(columns, class_names=_names_by_id(columns, _TextColumn(texts, names.codes)))
         elif names and any(texts):
             class_ids = _ranks([text or None for text in texts])
             columns.values["class"] = class_ids[names.codes]
@@ -244,7 +248,7 @@ def _ranks(keys: list[Any], first: int = 1) -> np.ndarray:
 
 def _without_blanks(columns: Columns) -> Columns:
     """Leaves out the rows that only stand for a frame with no box, and the optional columns that are all empty."""
-    box_columns = [column for name, column in columns.values.items() if name in _BOX_COLUMNS]
+    box_columns = [column for name, column in columns.values.items() if name in COORDINATE_COLUMNS]
     columns = columns.select(~np.logical_and.reduce([np.isnan(column) for column in box_columns]))
     for name in "score", "visibility", "time":
         if name in columns.values and np.isnan(columns.values[name]).all():
@@ -252,23 +256,35 @@ def _without_blanks(columns: Columns) -> Columns:
     return columns
 
 
-def _names_by_id(class_ids: np.ndarray, names: list[str], codes: np.ndarray) -> dict[int, str]:
-    """Returns each class id's name. If an id has several, the column names something else, and none is returned."""
-    distinct_ids, first_rows, positions = np.unique(class_ids, return_index=True, return_inverse=True)
-    name_ranks = _ranks(list(names))[codes]
-    if (name_ranks[first_rows][positions] != name_ranks).any():
+def _names_by_id(columns: Columns, names: _TextColumn) -> dict[int, str]:
+    """Returns each class id's name. If an id has several, the column may name something else, and none is returned."""
+    name_ranks = _ranks([text or None for text in names.texts])[names.codes]
+    rows = np.flatnonzero(name_ranks > 0)
+    class_ids, firsts, positions = np.unique(columns.values["class"][rows], return_index=True, return_inverse=True)
+    differs = name_ranks[rows[firsts]][positions] != name_ranks[rows]
+    if differs.any():
+        location = columns.location(rows[differs.argmax()])
+        warn_input(f"{location}: this class id had another name in an earlier row, so only the ids are read")
         return {}
-    pairs = zip(distinct_ids.tolist(), codes[first_rows].tolist(), strict=True)
-    return {int(class_id): names[code] for class_id, code in pairs if names[code]}
+    first_codes = names.codes[rows[firsts]]
+    return {int(class_id): names.texts[code] for class_id, code in zip(class_ids, first_codes, strict=True)}
 
 
-def _statuses(status: _TextColumn, lost: _TextColumn | None) -> dict[str, np.ndarray]:
+def _statuses(columns: Columns, status: _TextColumn, lost: _TextColumn | None) -> dict[str, np.ndarray]:
     """Returns the columns "status" and "lost" as `memot track` writes them. Another tool's status is not read."""
-    words = [text.casefold() for text in status.texts]
-    if not set(words) <= set(STATUSES):
+    is_known = [text.casefold() in STATUSES for text in status.texts]
+    if not (all(is_known) or (lost and any(is_known))):
         return {}
-    statuses = np.array([STATUSES.index(word) for word in words], np.int8)[status.codes]
+    statuses = _indices_among(STATUSES, status)
+    columns.reject_rows(statuses < 0, f"the status is none of {', '.join(STATUSES)}")
     if not lost:
         return {"status": statuses, "lost": statuses == STATUSES.index("predicted")}
-    is_lost = np.array([text.casefold() in ("true", "1", "1.0") for text in lost.texts], bool)
-    return {"status": statuses, "lost": is_lost[lost.codes]}
+    truths = _indices_among((*_FALSE, *_TRUE), lost)
+    columns.reject_rows(truths < 0, "the column lost has neither true nor false")
+    return {"status": statuses, "lost": truths >= len(_FALSE)}
+
+
+def _indices_among(words: tuple[str, ...], column: _TextColumn) -> np.ndarray:
+    """Returns the index of each row's word, in any letter case, or -1 where it is none of these."""
+    indices = {word: index for index, word in enumerate(words)}
+    return np.array([indices.get(text.casefold(), -1) for text in column.texts], np.int8)[column.codes]

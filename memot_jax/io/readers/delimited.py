@@ -10,7 +10,7 @@ import numpy as np
 
 from memot_jax.core.errors import InputError
 from memot_jax.io.footage import NO_FOOTAGE, Footage
-from memot_jax.io.readers.cells import TEXT_COLUMNS, CellCollector, Cells
+from memot_jax.io.readers.cells import COORDINATE_COLUMNS, TEXT_COLUMNS, CellCollector, Cells
 from memot_jax.io.readers.columns import Columns, Places
 from memot_jax.io.readers.headers import is_complete, known_columns
 
@@ -63,8 +63,7 @@ class DelimitedText:
         self.header = without_padding(_split_header(self._header_line))
         self.indent = 0
         if not self.header or _only_numbers_the_columns(self.header):
-            cells = self.header or next(iter(self.first_rows), [])
-            self.indent = next((position for position, cell in enumerate(cells) if cell.strip()), 0)
+            self.indent = min(map(_indent_of, [self.header] if self.header else self.first_rows), default=0)
             self.header = []
 
     @property
@@ -80,7 +79,8 @@ class DelimitedText:
         `is_named` is as for `CellCollector`, and the other arguments are those of its `finish`.
         """
         titles = {name: f"column {position + 1}" for name, position in positions.items()}
-        collector = CellCollector(self.places, titles, is_named, has_decimal_commas=self.delimiter in (";", "\t"))
+        has_decimal_commas = self.delimiter in (";", "\t")
+        collector = CellCollector(self.places, titles, is_named, has_decimal_commas)
         for numbers, lines in itertools.chain([self._first_batch], self._batches):
             if self._header_line in lines:  # Each part of a file that was appended to may have its own header.
                 numbers = [number for number, line in zip(numbers, lines, strict=True) if line != self._header_line]
@@ -88,7 +88,10 @@ class DelimitedText:
             if lines:
                 cells = self._parse_with_numpy(lines, positions) or self._parse_each(numbers, lines, positions)
                 collector.add(numbers, cells)
-        return collector.finish(footage, checks)
+        columns = collector.finish(footage, checks)
+        if checks and has_decimal_commas:
+            _check_no_thousands(columns)
+        return columns
 
     def _parse_with_numpy(self, lines: list[str], positions: Mapping[str, int]) -> dict[str, Cells] | None:
         """Returns the cells of tidy rows, many times faster than `_parse_each`. For other rows it returns None."""
@@ -110,10 +113,11 @@ class DelimitedText:
         least = max(positions.values()) + 1
         most = max(self._most_columns, least)
         rows = [_split(line, self.delimiter) for line in lines]
-        for number, row in zip(numbers, rows, strict=True):
+        for number, line, row in zip(numbers, lines, rows, strict=True):
             if len(row) < least or (len(row) > most and len(without_padding(row)) > most):
-                found = len(without_padding(row))
-                raise InputError(f"{self.places.describe(number)}: expected {most} columns, found {found}")
+                problem = f"expected {most} columns, found {len(without_padding(row))}"
+                cause = "; a quoted cell must end on its own line" if line.count('"') % 2 else ""
+                raise InputError(f"{self.places.describe(number)}: {problem}{cause}")
         return {name: [row[position] for row in rows] for name, position in positions.items()}
 
     @property
@@ -132,6 +136,24 @@ def without_padding(cells: list[str]) -> list[str]:
     while count and not cells[count - 1].strip(_PADDING):
         count -= 1
     return cells[:count]
+
+
+def _indent_of(cells: list[str]) -> int:
+    return next((position for position, cell in enumerate(cells) if cell.strip()), 0)
+
+
+def _check_no_thousands(columns: Columns) -> None:
+    """Rejects boxes in whole pixels, but for some numbers such as 1.044, in which the mark may separate thousands."""
+    coordinates = [np.abs(column) for name, column in columns.values.items() if name in COORDINATE_COLUMNS]
+    fractional = np.concatenate([column[column % 1 > 0] for column in coordinates])
+    could_be_thousands = (fractional > 1) & (fractional < 10) & (fractional == fractional.round(3))
+    uses_three_decimals = (fractional != fractional.round(2)).any()
+    if could_be_thousands.all() and uses_three_decimals and any(column.max() >= 10 for column in coordinates):
+        columns.reject_rows(
+            np.logical_or.reduce([column % 1 > 0 for column in coordinates]),
+            "a number such as 1.044 may stand for 1044; save the table with no separator of thousands, "
+            "or give --no-checks if it is a decimal",
+        )
 
 
 def _batches_of_lines(file: IO[str]) -> Iterator[tuple[list[int], list[str]]]:
@@ -164,8 +186,7 @@ def _find_start(lines: list[str]) -> tuple[int | None, int]:
 
 def _only_numbers_the_columns(cells: list[str]) -> bool:
     """Returns whether these are the titles that pandas (0, 1, ...), R (V1, V2, ...) and others give unnamed columns."""
-    titles = itertools.dropwhile(lambda cell: not cell.strip(), cells)
-    matches = [_NUMBERED_TITLE.fullmatch(title.strip()) for title in titles]
+    matches = [_NUMBERED_TITLE.fullmatch(title.strip()) for title in cells[_indent_of(cells) :]]
     words = {match and match["word"] for match in matches}
     if len(matches) < _MIN_COLUMNS or len(words) > 1 or None in words:
         return False

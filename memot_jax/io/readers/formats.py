@@ -5,10 +5,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import numpy as np
-
 from memot_jax.core.errors import InputError
-from memot_jax.io.classes import NO_CLASS, read_class_names
+from memot_jax.io.classes import read_class_names
 from memot_jax.io.footage import Footage
 from memot_jax.io.read_options import ReadOptions
 from memot_jax.io.readers.columns import Columns, FilePath, open_text
@@ -19,13 +17,13 @@ from memot_jax.io.readers.kitti import is_kitti, read_kitti
 from memot_jax.io.readers.mot import BOX_COLUMNS, read_mot
 from memot_jax.io.readers.named import read_named
 from memot_jax.io.readers.records import read_json
+from memot_jax.io.readers.unnamed_classes import with_unnamed_classes
 from memot_jax.io.readers.visdrone import with_visdrones_rules
 from memot_jax.io.readers.yolo import is_yolo_folder, read_yolo
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".zip")
-NO_LABEL = "object"  # the label that `memot track` gives to a box with no class in an archive for CVAT
-
 SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+
 # Where CVAT's exports have their boxes: MOT, its own XML, COCO, Darknet's YOLO, and Ultralytics' YOLO.
 _EXPORT_FILES = ("gt/gt.txt", "annotations.xml", "annotations/*.json")
 _EXPORT_FOLDERS = ("obj_*_data", "labels/*", "labels")
@@ -102,7 +100,7 @@ def _read_export(root: FilePath, options: ReadOptions, footage: Footage, detecti
                 return _with_labels_beside(_read_file(found[0], options, footage, detections), found[0])
     if options.format == "yolo":
         return read_yolo(root, footage)
-    raise InputError(f"{root}: not one of CVAT's exports, and not a folder of YOLO files")
+    raise InputError(f"{root}: not one of CVAT's exports, and not a folder of YOLO files, whose boxes are fractions")
 
 
 def _glob(folder: FilePath, pattern: str) -> list[FilePath]:
@@ -119,13 +117,8 @@ def _with_labels_beside(columns: Columns, file: FilePath) -> Columns:
     names = read_class_names(file.parent / "labels.txt")
     if columns.format != "mot" or not names or "class" not in columns.values:
         return columns
-    columns = dataclasses.replace(columns, format="cvat", start_is_known=bool((columns.values["frame"] > 0).all()))
-    if not all(name.isdecimal() or name == NO_LABEL for name in names):
-        return dataclasses.replace(columns, class_names=dict(enumerate(names, 1)))
-
-    # `memot track` lists classes that have no names by their ids.
-    classes = columns.values["class"]
-    class_ids = np.array([NO_CLASS, *(NO_CLASS if name == NO_LABEL else float(name) for name in names)])
-    columns.reject_rows(classes > len(names), "class {class} has no line in labels.txt")
-    columns.values["class"] = class_ids[classes.clip(0).astype(np.int64)]
-    return columns
+    start_is_known = bool((columns.values["frame"] > 0).all())
+    class_names = dict(enumerate(names, 1))
+    return with_unnamed_classes(
+        dataclasses.replace(columns, format="cvat", class_names=class_names, start_is_known=start_is_known)
+    )

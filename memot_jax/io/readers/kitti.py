@@ -4,16 +4,17 @@ import dataclasses
 
 import numpy as np
 
+from memot_jax.core.errors import InputError
 from memot_jax.io.readers.columns import Columns
 from memot_jax.io.readers.delimited import DelimitedText, is_number
+from memot_jax.io.readers.unnamed_classes import with_unnamed_classes
 
 LOST_OCCLUSION = 2  # "largely occluded"; results have this where the detector missed the object, and otherwise -1
-NO_TYPE = "Object"  # the type that `memot track` gives to a box with no class
 
 _POSITIONS = {
     "frame": 0,
     "id": 1,
-    "class": 2,
+    "class_name": 2,
     "truncated": 3,
     "occluded": 4,
     "left": 6,
@@ -29,13 +30,17 @@ def is_kitti(text: DelimitedText) -> bool:
     if text.width <= max(_POSITIONS.values()):
         return False
     has_kittis_shape = text.delimiter is None and text.width in (_LABEL_WIDTH, _LABEL_WIDTH + 1)
-    return has_kittis_shape or all(not is_number(row[_POSITIONS["class"]]) for row in text.first_rows if len(row) > 2)
+    return has_kittis_shape or all(
+        not is_number(row[_POSITIONS["class_name"]]) for row in text.first_rows if len(row) > 2
+    )
 
 
 def read_kitti(text: DelimitedText) -> Columns:
     """Reads labels or results. DontCare rows become regions that nobody labelled."""
     columns = text.read(_POSITIONS | ({"score": _LABEL_WIDTH} if text.width > _LABEL_WIDTH else {}))
     values = columns.values
+    if "class" not in values:
+        raise InputError(f"{columns.location(0)}: column 3 is empty, where KITTI has the object's type")
     columns.reject_rows(values["frame"] < 0, "frame {frame}, but KITTI's frames count from 0")
     values["frame"] += 1
 
@@ -51,7 +56,4 @@ def read_kitti(text: DelimitedText) -> Columns:
         for class_id, name in columns.class_names.items()
         if class_id not in region_ids
     }
-    if list(names.values()) == [NO_TYPE]:
-        del values["class"]
-        names = {}
-    return dataclasses.replace(columns, format="kitti", class_names=names, start_is_known=True)
+    return with_unnamed_classes(dataclasses.replace(columns, format="kitti", class_names=names, start_is_known=True))

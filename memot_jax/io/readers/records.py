@@ -31,7 +31,7 @@ def read_json(path: FilePath, options: ReadOptions, footage: Footage, detections
     """Reads the fields whose keys are understood. A list of records is never held in memory whole."""
     places = Places(str(path), "record")
     with open_text(path) as file:
-        batches = _flat_batches(_records(file, str(path)), options, places)
+        batches = _flat_batches(_records(file, str(path), footage), options, places)
         first_numbers, first_rows = next(batches, ([], []))
         keys = list(dict.fromkeys(key for row in first_rows for key in row)) or ["frame", "id", *BOX_COLUMNS["mot"]]
         positions = columns_to_read(keys, options, detections, places.describe(1))
@@ -45,7 +45,7 @@ def read_json(path: FilePath, options: ReadOptions, footage: Footage, detections
     return dataclasses.replace(collector.finish(footage, options.checks), format="json")
 
 
-def _records(file: IO[str], name: str) -> Iterator[Any]:
+def _records(file: IO[str], name: str, footage: Footage) -> Iterator[Any]:
     """Yields the file's records, however they are laid out."""
     text = file.read(_BATCH_CHARACTERS).lstrip()
     if text.startswith("["):
@@ -55,7 +55,11 @@ def _records(file: IO[str], name: str) -> Iterator[Any]:
     first_values = list(itertools.islice(values, 2))
     if len(first_values) == 1 and isinstance(first_values[0], dict):
         try:
-            yield from _records_in_document(first_values[0])
+            document = first_values[0]
+            is_coco = "annotations" in document and "images" in document
+            yield from _coco_records(document, name, footage) if is_coco else _records_in_document(document)
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{name}: not a table of records ({type(error).__name__}: {error})") from None
     else:
@@ -87,8 +91,6 @@ def _values(file: IO[str], text: str, name: str, is_list: bool) -> Iterator[Any]
 
 def _records_in_document(document: Record) -> Iterable[Record]:
     """Returns the records of a file that is one JSON object."""
-    if "annotations" in document and "images" in document:
-        return _coco_records(document)
     if "columns" in document and "data" in document:  # pandas, with orient="split"
         return (dict(zip(document["columns"], row, strict=True)) for row in document["data"])
     if "schema" in document and "data" in document:  # pandas, with orient="table"
@@ -104,14 +106,19 @@ def _records_in_document(document: Record) -> Iterable[Record]:
     return [document]
 
 
-def _coco_records(document: Record) -> Iterator[Record]:
+def _coco_records(document: Record, name: str, footage: Footage) -> Iterator[Record]:
     """Yields a record for each of COCO's annotations. CVAT puts the track's id among its attributes."""
     class_names = {category["id"]: category["name"] for category in document.get("categories", ())}
     images = {image["id"]: image for image in document["images"]}
+    if all("frame_id" in image for image in images.values()):
+        frames = [image["frame_id"] for image in images.values()]
+    else:
+        frames = footage.frame_numbers([image["file_name"] for image in images.values()], name)
+    frame_of = dict(zip(images, frames, strict=True))
     for annotation in document["annotations"]:
         image = images[annotation["image_id"]]
         yield {
-            "frame": image.get("frame_id", image.get("file_name")),
+            "frame": frame_of[image["id"]],
             "video": image.get("video_id"),
             "track_id": annotation.get("track_id", annotation.get("attributes", {}).get("track_id")),
             "class_id": annotation.get("category_id"),

@@ -3,12 +3,14 @@
 import dataclasses
 import itertools
 import re
+from pathlib import Path
 
 import numpy as np
 
 from memot_jax.core.errors import InputError
 from memot_jax.io.classes import read_class_names
 from memot_jax.io.footage import Footage
+from memot_jax.io.images import list_images
 from memot_jax.io.readers.cells import CellCollector
 from memot_jax.io.readers.columns import Columns, FilePath, Places, open_text
 from memot_jax.io.readers.delimited import is_number
@@ -16,23 +18,21 @@ from memot_jax.io.readers.delimited import is_number
 _REQUIRED_COLUMNS = ("class", "centre_x", "centre_y", "width", "height")
 _NAMES_FILES = ("classes.txt", "obj.names", "labels.txt")  # as labelImg, Darknet and others call the list of classes
 _MAX_FRACTION = 2  # a box may reach past the image's edge, but a larger number is in pixels
+_SAMPLE_FILES = 3
 _BATCH_ROWS = 50_000
 _ABSENT = -1  # in place of a score or an id that a row lacks
 
 
 def is_yolo_folder(folder: FilePath) -> bool:
-    """Returns whether the first row in a folder's text files starts with a class and four fractions."""
-    for file in _label_files(folder):
-        with open_text(file) as text:
-            cells = text.read(1000).strip().partition("\n")[0].split()[: len(_REQUIRED_COLUMNS)]
-        if cells:
-            is_a_box = len(cells) == len(_REQUIRED_COLUMNS) and all(map(is_number, cells[1:]))
-            return is_a_box and all(abs(float(cell.replace(",", "."))) <= _MAX_FRACTION for cell in cells[1:])
-    return False
+    """Returns whether any of the first few text files in a folder starts with a class and four fractions."""
+    first_rows = filter(None, map(_first_row, _label_files(folder)))
+    return any(map(_is_a_box, itertools.islice(first_rows, _SAMPLE_FILES)))
 
 
 def read_yolo(folder: FilePath, footage: Footage) -> Columns:
     """Reads every file. The boxes are in pixels if the frames' size is known, and otherwise they stay fractions."""
+    if not footage.size_of and isinstance(folder, Path):
+        footage = Footage.of_images(footage.name, list_images(folder) or list_images(folder.parent / "images"))
     files = _files_of_one_video(_label_files(folder), footage)
     if not files:
         raise InputError(f"{folder}: no YOLO files, which are a .txt for each frame")
@@ -52,14 +52,26 @@ def read_yolo(folder: FilePath, footage: Footage) -> Columns:
     columns.reject_rows(largest > _MAX_FRACTION, "YOLO's boxes are fractions of the image, but this one is not")
     if footage.size_of:
         _scale_to_pixels(values, footage)
-    return dataclasses.replace(
-        columns, format="yolo", class_names=columns.class_names or _class_names(folder), start_is_known=True
-    )
+    class_names = columns.class_names or _class_names(folder)
+    start_is_known = bool(footage.images) or 1 in frames
+    return dataclasses.replace(columns, format="yolo", class_names=class_names, start_is_known=start_is_known)
 
 
 def _label_files(folder: FilePath) -> list[FilePath]:
     files = (file for file in folder.iterdir() if file.suffix.lower() == ".txt" and file.is_file())
     return sorted((file for file in files if file.name[0] != "." and file.name not in _NAMES_FILES), key=str)
+
+
+def _first_row(file: FilePath) -> list[str]:
+    with open_text(file) as text:
+        return text.read(1000).strip().partition("\n")[0].split()
+
+
+def _is_a_box(row: list[str]) -> bool:
+    box = row[1 : len(_REQUIRED_COLUMNS)]
+    if len(box) < 4 or not all(map(is_number, box)):
+        return False
+    return all(-1 < float(cell.replace(",", ".")) <= _MAX_FRACTION for cell in box)  # -1 is a detection's id
 
 
 def _files_of_one_video(files: list[FilePath], footage: Footage) -> list[FilePath]:

@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from memot_jax.io.classes import NO_CLASS, renumbered
-from memot_jax.io.readers.formats import NO_LABEL
+from memot_jax.io.classes import renumbered
+from memot_jax.io.readers.unnamed_classes import stand_in_name
 from memot_jax.io.tables import Table
 from memot_jax.io.writers.lines import WriteRows
 from memot_jax.io.writers.mot import format_mot_lines
@@ -22,10 +22,7 @@ def writing_cvat(path: Path, class_names: Mapping[int, str], first_id: int = 1) 
         class_names: each class's name, or "" where it has none. It is then listed under its id.
         first_id: the lowest track id. CVAT makes a track only of an id above 0, so an id 0 raises all by 1.
     """
-    labels = {
-        class_id: name or (NO_LABEL if class_id == NO_CLASS else str(class_id))
-        for class_id, name in sorted(class_names.items())
-    }
+    labels = {class_id: name or stand_in_name(class_id) for class_id, name in sorted(class_names.items())}
     lines = list(dict.fromkeys(labels.values()))  # CVAT refuses a name that is listed twice.
     line_numbers = {class_id: lines.index(label) + 1 for class_id, label in labels.items()}
 

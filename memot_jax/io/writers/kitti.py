@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from memot_jax.io.classes import NO_CLASS, find_class
-from memot_jax.io.readers.kitti import LOST_OCCLUSION, NO_TYPE
+from memot_jax.io.classes import find_class
+from memot_jax.io.readers.kitti import LOST_OCCLUSION
+from memot_jax.io.readers.unnamed_classes import stand_in_name
 from memot_jax.io.tables import Table
 from memot_jax.io.writers.lines import coordinate_field, format_lines
 
@@ -28,7 +29,7 @@ def kitti_types(class_names: Mapping[int, str], only_kittis_own: bool) -> dict[i
         elif name:
             types[class_id] = "Misc" if only_kittis_own else name.replace(" ", "_")
         else:
-            types[class_id] = NO_TYPE if class_id == NO_CLASS else str(class_id)
+            types[class_id] = stand_in_name(class_id)
     return types
 
 
