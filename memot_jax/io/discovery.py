@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import glob
 from collections.abc import Callable
 from pathlib import Path
@@ -10,10 +11,9 @@ from pathlib import Path
 from memot_jax.core.errors import InputError, warn_input
 from memot_jax.core.limits import check_fps
 from memot_jax.io.detection_files import DetectionFile
-from memot_jax.io.footage import Footage
 from memot_jax.io.images import TIFF_SUFFIXES, TiffStack, list_files, list_images
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
-from memot_jax.io.reader import VideoReader
+from memot_jax.io.reader import VideoReader, first_frame_size
 from memot_jax.io.readers.formats import SPREADSHEET_SUFFIXES, TABLE_SUFFIXES
 from memot_jax.io.readers.yolo import is_yolo_folder
 from memot_jax.io.sequences import Sequence, find_sequences
@@ -210,7 +210,7 @@ def _sequence_source(sequence: Sequence, fps: float | None, detections: Path | N
     video = _open_reader(videos[0]) if len(videos) == 1 else None
     footage = sequence.footage()
     if video:
-        footage = dataclasses.replace(footage, size_of=Footage.of_video(sequence.name, video).size_of)
+        footage = dataclasses.replace(footage, find_size=functools.partial(first_frame_size, video))
     file = DetectionFile.read(detections, None, options, footage) if detections else None
     if not (images or video or file):
         raise InputError(f"{sequence.image_folder}: no frames; to track boxes alone, add --detections det/det.txt")

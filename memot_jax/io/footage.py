@@ -6,11 +6,9 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Self
 
 from memot_jax.core.errors import InputError
 from memot_jax.io.images import ImageFiles
-from memot_jax.io.reader import VideoReader
 
 _NUMBERED_NAME = re.compile(r"(?P<prefix>.*?)(?P<number>\d{1,18})", re.DOTALL)
 
@@ -22,31 +20,28 @@ class Footage:
     Attributes:
         name: the name of the video or the sequence.
         length: the number of frames.
-        images: the image files in order, if it has a file for each frame.
-        size_of: returns the (width, height) of the frame with a given number.
         class_names: the names in its labels.txt, starting with that of class 1.
+        find_images: returns its image files in order, if it has a file for each frame. Few readers need them.
+        find_size: returns its frames' (width, height), for a video that has no image files.
     """
 
     name: str = ""
     length: int | None = None
-    images: Sequence[Path] = ()
-    size_of: Callable[[int], tuple[int, int]] | None = None
     class_names: Sequence[str] = ()
+    find_images: Callable[[], Sequence[Path]] = tuple
+    find_size: Callable[[], tuple[int, int] | None] = lambda: None
 
-    @classmethod
-    def of_images(cls, name: str, images: Sequence[Path]) -> Self:
-        """Returns the facts about a video that has these files for its frames, if any."""
-        return cls(name, len(images), images, ImageFiles(images).size) if images else cls(name)
+    @functools.cached_property
+    def images(self) -> Sequence[Path]:
+        """The image files, or none."""
+        return self.find_images()
 
-    @classmethod
-    def of_video(cls, name: str, video: VideoReader) -> Self:
-        """Returns the facts about a video file. Its first frame is decoded only if the size is asked for."""
-
-        @functools.cache
-        def first_size() -> tuple[int, int]:
-            return next(video.frames()).size
-
-        return cls(name, size_of=lambda _: first_size())
+    def sizes(self, frames: Sequence[int]) -> list[tuple[int, int]] | None:
+        """Returns the (width, height) of each of these frames, or None if that is not known."""
+        if self.images:
+            return list(map(ImageFiles(self.images).size, frames))
+        size = self.find_size()
+        return [size] * len(frames) if size else None
 
     def frame_numbers(self, file_names: Sequence[str], table: object) -> list[int]:
         """Returns the frame, from 1, that each name of an image or of its label file stands for.

@@ -30,3 +30,8 @@ class VideoReader(Protocol):
 
     def interrupt(self) -> None:
         """Makes a `frames` that is waiting on another thread end soon."""
+
+
+def first_frame_size(video: VideoReader) -> tuple[int, int]:
+    """Returns the (width, height) of a video that can be read again."""
+    return next(video.frames()).size

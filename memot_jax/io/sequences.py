@@ -3,6 +3,7 @@
 import collections
 import configparser
 import dataclasses
+import functools
 import itertools
 from pathlib import Path
 from typing import Self
@@ -94,11 +95,8 @@ class Sequence:
 
     def footage(self) -> Footage:
         """Returns what a reader of tables may need to know about this sequence."""
-        images = list_images(self.image_folder)
-        footage = Footage.of_images(self.name, images)
-        if (size := self.size) and not images:
-            footage = dataclasses.replace(footage, size_of=lambda _: size)
-        return dataclasses.replace(footage, length=self.length or footage.length, class_names=self.class_names)
+        find_images = functools.partial(list_images, self.image_folder)
+        return Footage(self.name, self.last_frame(), self.class_names, find_images, lambda: self.size)
 
     def labels(self) -> Table:
         """Reads every row of the label file, including those that the benchmark ignores, and the ignored regions."""

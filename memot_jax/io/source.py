@@ -14,7 +14,7 @@ from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.footage import Footage
 from memot_jax.io.images import ImageFiles, TiffStack
 from memot_jax.io.read_options import DEFAULT_OPTIONS, ReadOptions
-from memot_jax.io.reader import VideoReader
+from memot_jax.io.reader import VideoReader, first_frame_size
 from memot_jax.io.tables import TableFile
 
 _IDLE_SECONDS = 60  # without detections, after which empty frames are passed over; every track has ended by then
@@ -103,11 +103,10 @@ class Source:
 
     def footage(self) -> Footage:
         """Returns what a reader of tables may need to know about this source."""
+        footage = Footage(self.name, len(self.images) or None, self.class_names, lambda: self.images)
         if self.video and self.path:  # A stream has no path, and can be read only once.
-            footage = Footage.of_video(self.name, self.video)
-        else:
-            footage = Footage.of_images(self.name, self.images)
-        return dataclasses.replace(footage, class_names=self.class_names)
+            return dataclasses.replace(footage, find_size=functools.partial(first_frame_size, self.video))
+        return footage
 
     def describe_frames(self, count: int) -> str:
         """Returns "N frames" for a command's summary, and says so if their rate had to be assumed."""

@@ -9,6 +9,7 @@ import memot_jax
 from memot_jax.cli import main
 from memot_jax.io.detection_files import DetectionFile
 from memot_jax.io.discovery import find_source
+from memot_jax.io.result_paths import BOX_FILES, ResultFiles
 from memot_jax.io.tables import read_table
 from memot_jax.io.video_writer import VideoWriter
 from tests.folders import walker, write_detected, write_sequence
@@ -157,6 +158,16 @@ def test_an_interrupted_run_keeps_the_good_result_and_the_tracks_so_far(capsys, 
     assert main(command) == 130
     assert "interrupted; the tracks to frame 4 are in" in capsys.readouterr().err
     assert [read_table(tmp_path / "out" / name).frames[-1] for name in ("a.txt", "a.partial.txt")] == [8, 4]
+
+
+def test_ctrl_c_leaves_every_row_of_a_live_stream_in_every_format(memot, signal_at_frame_five, tmp_path):
+    (tmp_path / "boxes.txt").write_text(rows(range(1, 9)))
+    signal_at_frame_five(signal.SIGINT)
+    options = "--detections", tmp_path / "boxes.txt", "--no-appearance", "--format", ",".join(BOX_FILES)
+    with serving(write_video(tmp_path / "a.ts", np.arange(30) / 10).read_bytes()) as address:
+        memot("track", address, *options, "--out", tmp_path)
+    for path in ResultFiles(tmp_path, "yard", BOX_FILES).box_tables.values():
+        assert read_table(path).frames.tolist() == [1, 1, 2, 2, 3, 3, 4, 4]
 
 
 def test_ctrl_c_ends_a_live_stream_whose_results_never_replace_earlier_ones(memot, signal_at_frame_five, tmp_path):

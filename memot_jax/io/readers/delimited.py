@@ -43,7 +43,7 @@ class DelimitedText:
     def __init__(self, file: IO[str], name: str) -> None:
         self.places = Places(name)
         self._batches = _batches_of_lines(file)
-        numbers, lines = next(self._batches, ([], []))
+        numbers, lines = next(self._batches, (np.zeros(0, int), []))
         header_index, start = _find_start(lines)
         if lines and header_index is None and start == len(lines):
             location = self.places.describe(numbers[0])
@@ -83,7 +83,7 @@ class DelimitedText:
         collector = CellCollector(self.places, titles, is_named, has_decimal_commas)
         for numbers, lines in itertools.chain([self._first_batch], self._batches):
             if self._header_line in lines:  # Each part of a file that was appended to may have its own header.
-                numbers = [number for number, line in zip(numbers, lines, strict=True) if line != self._header_line]
+                numbers = numbers[[line != self._header_line for line in lines]]
                 lines = [line for line in lines if line != self._header_line]
             if lines:
                 cells = self._parse_with_numpy(lines, positions) or self._parse_each(numbers, lines, positions)
@@ -108,7 +108,7 @@ class DelimitedText:
         has_stray_quotes = len(rows) != len(lines) or f'{self.delimiter} "' in lines[0]
         return None if has_more_columns or has_stray_quotes else {name: rows[name] for name in positions}
 
-    def _parse_each(self, numbers: list[int], lines: list[str], positions: Mapping[str, int]) -> dict[str, Cells]:
+    def _parse_each(self, numbers: np.ndarray, lines: list[str], positions: Mapping[str, int]) -> dict[str, Cells]:
         """Returns the cells as text, or raises `InputError` for the first row that is too short or too long."""
         least = max(positions.values()) + 1
         most = max(self._most_columns, least)
@@ -156,15 +156,17 @@ def _check_no_thousands(columns: Columns) -> None:
         )
 
 
-def _batches_of_lines(file: IO[str]) -> Iterator[tuple[list[int], list[str]]]:
+def _batches_of_lines(file: IO[str]) -> Iterator[tuple[np.ndarray, list[str]]]:
     """Yields the lines that are not empty, in batches, after their line numbers."""
     line_count = 0
     while lines := file.readlines(_BATCH_CHARACTERS):
-        is_filled = [bool(line.strip(_PADDING)) for line in lines]
-        numbers = range(line_count + 1, line_count + 1 + len(lines))
+        contents = list(map(str.lstrip, lines, itertools.repeat(_PADDING)))
+        numbers = np.arange(1, len(lines) + 1) + line_count
         line_count += len(lines)
-        if any(is_filled):
-            yield list(itertools.compress(numbers, is_filled)), list(itertools.compress(lines, is_filled))
+        if all(contents):
+            yield numbers, lines
+        elif any(contents):
+            yield numbers[list(map(bool, contents))], list(itertools.compress(lines, contents))
 
 
 def _find_start(lines: list[str]) -> tuple[int | None, int]:

@@ -84,23 +84,37 @@ def _read_text(text: DelimitedText, options: ReadOptions, footage: Footage, dete
     return with_visdrones_rules(read_mot(text, options, detections), options)
 
 
+def holds_one_table(folder: Path) -> bool:
+    """Returns whether a folder is one video's table, as YOLO files or as an export, rather than a file for each."""
+    return len(_find_in_export(folder)) == 1
+
+
 def _read_export(root: FilePath, options: ReadOptions, footage: Footage, detections: bool) -> Columns:
-    """Reads a folder of YOLO files, or one of CVAT's exports, which may be packed within a folder of its own."""
+    found = _find_in_export(root) or ([root] if options.format == "yolo" else [])
+    if not found:
+        raise InputError(
+            f"{root}: not one of CVAT's exports, and not a folder of YOLO files, whose boxes are fractions"
+        )
+    path, *others = found
+    if others:
+        raise InputError(f"{root} holds several tables, such as {path} and {others[0]}; give one of them")
+    if path.is_dir():
+        return read_yolo(path, footage)
+    return _with_labels_beside(_read_file(path, options, footage, detections), path)
+
+
+def _find_in_export(root: FilePath) -> list[FilePath]:
+    """Returns the folder itself if it has YOLO files, or else the tables of an export in it, or in a subfolder."""
     if is_yolo_folder(root):
-        return read_yolo(root, footage)
+        return [root]
     for prefix in "", "*/":
-        for pattern in *_EXPORT_FILES, *_EXPORT_FOLDERS:
-            found = [path for path in _glob(root, prefix + pattern) if path.is_file() == (pattern in _EXPORT_FILES)]
-            found = [path for path in found if path.is_file() or is_yolo_folder(path)]
-            if len(found) > 1:
-                raise InputError(f"{root} holds several tables, such as {found[0]} and {found[1]}; give one of them")
-            if found and found[0].is_dir():
-                return read_yolo(found[0], footage)
-            if found:
-                return _with_labels_beside(_read_file(found[0], options, footage, detections), found[0])
-    if options.format == "yolo":
-        return read_yolo(root, footage)
-    raise InputError(f"{root}: not one of CVAT's exports, and not a folder of YOLO files, whose boxes are fractions")
+        for pattern in _EXPORT_FILES:
+            if files := [path for path in _glob(root, prefix + pattern) if path.is_file()]:
+                return files
+        for pattern in _EXPORT_FOLDERS:
+            if folders := [path for path in _glob(root, prefix + pattern) if path.is_dir() and is_yolo_folder(path)]:
+                return folders
+    return []
 
 
 def _glob(folder: FilePath, pattern: str) -> list[FilePath]:

@@ -31,7 +31,7 @@ _TITLES = {
     "visibility": "visibility vis",
     "status": "status",
     "lost": "lost",
-    "time": "seconds timeseconds times time",
+    "time": "seconds timeseconds times time",  # "times" is what is left of time_s
     "video": "video videoname videoid sequence sequencename seq camera cameraid clip",
 }
 _BOX_PREFIX = re.compile(r"^(boundingbox|bbox|box2d|box|bb|rect|xyxy)(?=.)")

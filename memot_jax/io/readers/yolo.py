@@ -31,8 +31,9 @@ def is_yolo_folder(folder: FilePath) -> bool:
 
 def read_yolo(folder: FilePath, footage: Footage) -> Columns:
     """Reads every file. The boxes are in pixels if the frames' size is known, and otherwise they stay fractions."""
-    if not footage.size_of and isinstance(folder, Path):
-        footage = Footage.of_images(footage.name, list_images(folder) or list_images(folder.parent / "images"))
+    if isinstance(folder, Path) and not (footage.images or footage.find_size()):
+        images = list_images(folder) or list_images(folder.parent / "images")
+        footage = dataclasses.replace(footage, find_images=lambda: images)
     files = _files_of_one_video(_label_files(folder), footage)
     if not files:
         raise InputError(f"{folder}: no YOLO files, which are a .txt for each frame")
@@ -50,8 +51,7 @@ def read_yolo(folder: FilePath, footage: Footage) -> Columns:
     values = columns.values
     largest = np.maximum.reduce([np.abs(values[name]) for name in _REQUIRED_COLUMNS[1:]])
     columns.reject_rows(largest > _MAX_FRACTION, "YOLO's boxes are fractions of the image, but this one is not")
-    if footage.size_of:
-        _scale_to_pixels(values, footage)
+    _scale_to_pixels(values, footage)
     class_names = columns.class_names or _class_names(folder)
     start_is_known = bool(footage.images) or 1 in frames
     return dataclasses.replace(columns, format="yolo", class_names=class_names, start_is_known=start_is_known)
@@ -118,10 +118,11 @@ def _name_last_columns(columns: Columns) -> None:
 
 
 def _scale_to_pixels(values: dict[str, np.ndarray], footage: Footage) -> None:
-    assert footage.size_of
     frames, positions = np.unique(values["frame"].astype(np.int64), return_inverse=True)
-    sizes = np.array([footage.size_of(frame) for frame in frames.tolist()]).reshape(-1, 2)
-    widths, heights = sizes[positions].T
+    sizes = footage.sizes(frames.tolist())
+    if not sizes:
+        return
+    widths, heights = np.array(sizes)[positions].T
     for name, scale in ("centre_x", widths), ("width", widths), ("centre_y", heights), ("height", heights):
         values[name] *= scale
 

@@ -13,7 +13,7 @@ from memot_jax.io.result_paths import ResultFiles
 from memot_jax.io.tables import Table
 from memot_jax.io.writers.cvat import writing_cvat
 from memot_jax.io.writers.kitti import format_kitti, kitti_types
-from memot_jax.io.writers.lines import WriteRows
+from memot_jax.io.writers.lines import WriteRows, with_rounded_boxes
 from memot_jax.io.writers.mot import format_mot
 from memot_jax.io.writers.records import writing_boxes, writing_tracks
 
@@ -55,7 +55,7 @@ def writing_results(files: ResultFiles, class_names: Mapping[int, str], first_id
         nonlocal has_rows
         for start in range(0, len(table), _BATCH_ROWS):
             has_rows = True
-            batch = table[start : start + _BATCH_ROWS]
+            batch = with_rounded_boxes(table[start : start + _BATCH_ROWS])
             for write_rows in writers:
                 write_rows(batch)
 
