@@ -39,7 +39,7 @@ class SyntheticScene:
     """K objects that move in front of a plain background and behind a pillar. Later objects cover earlier ones.
 
     Attributes:
-        centres: [FRAMES, K, 2] as (x, y).
+        centres: [T, K, 2] as (x, y), for T frames.
         sizes: [K, 2] as (width, height).
         shapes: [K] indices into `_SHAPES`.
         pillar: the x of its left and right edges.
@@ -57,23 +57,21 @@ class SyntheticScene:
         """Draws four objects that stay in the image, and one to three that pass through it."""
         count = int(rng.integers(_STAYING_OBJECTS + 1, MAX_OBJECTS + 1))
         sizes = rng.uniform(*_OBJECT_SIDES, (count, 2))
-        shapes = rng.integers(len(_SHAPES), size=count)
-        hues = (rng.permutation(_HUES)[:count] + rng.random()) / _HUES
+        shapes = random_shapes(count, rng)
+        hues = random_hues(count, rng)
         for attribute in sizes, shapes, hues:
             attribute[1] = attribute[0]  # the first two look the same, so only their motion tells them apart
         paths = [_draw_path(size, stays=index < _STAYING_OBJECTS, rng=rng) for index, size in enumerate(sizes)]
 
         pillar_left = rng.uniform(0.25 * WIDTH, 0.75 * WIDTH - widest_pillar + 2)
-        background_colour = rng.uniform(20, 60, 3)
-        pillar_colour = rng.uniform(120, 170) + rng.uniform(-8, 8, 3)
-        object_colours = [255 * np.array(colorsys.hsv_to_rgb(hue, 0.8, 0.95)) for hue in hues]
+        palette = random_palette(hues, rng)
         pillar_width = rng.uniform(NARROWEST_PILLAR, widest_pillar)
         return cls(
             centres=np.stack(paths, axis=1),
             sizes=sizes,
             shapes=shapes,
             pillar=(pillar_left, pillar_left + pillar_width),
-            palette=np.array([background_colour, *object_colours, pillar_colour], np.uint8).tobytes(),
+            palette=palette,
         )
 
     def frame(self, index: int, zoom: int) -> LabelledFrame:
@@ -101,6 +99,24 @@ class SyntheticScene:
             classes=np.zeros(count, int),
             visibility=np.minimum(visible_areas / full_areas, 1),
         )
+
+
+def random_shapes(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws a value of `SyntheticScene.shapes` for this many objects."""
+    return rng.integers(len(_SHAPES), size=count)
+
+
+def random_hues(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draws this many clearly different hues, from 0 to 1."""
+    return (rng.permutation(_HUES)[:count] + rng.random()) / _HUES
+
+
+def random_palette(hues: np.ndarray, rng: np.random.Generator) -> bytes:
+    """Draws a value of `SyntheticScene.palette`: a dark background, objects of these hues, and a grey pillar."""
+    background_colour = rng.uniform(20, 60, 3)
+    pillar_colour = rng.uniform(120, 170) + rng.uniform(-8, 8, 3)
+    object_colours = [255 * np.array(colorsys.hsv_to_rgb(hue, 0.8, 0.95)) for hue in hues]
+    return np.array([background_colour, *object_colours, pillar_colour], np.uint8).tobytes()
 
 
 def _draw_path(size: np.ndarray, stays: bool, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from data_pipelines.images.config import DataConfig
 from data_pipelines.spans import frames_in_span
 from memot_jax.core.errors import InputError, warn_input
@@ -17,7 +19,7 @@ from memot_jax.io.tables import Table
 
 @dataclasses.dataclass(frozen=True)
 class Excerpt:
-    """Consecutive frames of a sequence.
+    """Evenly spaced frames of a sequence.
 
     Attributes:
         sequence: the sequence that they are from.
@@ -28,6 +30,11 @@ class Excerpt:
     sequence: Sequence
     images: dict[int, Path]
     labels: Table
+
+    def only(self, frames: range) -> Excerpt:
+        """Returns the excerpt without the frames whose numbers are not among these."""
+        images = {number: self.images[number] for number in frames}
+        return Excerpt(self.sequence, images, self.labels[np.isin(self.labels.frames, frames)])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from data_pipelines.batching import Example
 from data_pipelines.datasets.videos import FrameOnDisk, LabelledFrame
 from data_pipelines.images.config import DataConfig
+from data_pipelines.images.occluders import Occluder, paste_occluders, random_occluders
 from memot_jax.io.canvas import Window, fit
 
 _MIN_KEPT_FRACTION = 0.25  # an object is no target if the crop keeps less than this of its part inside the image
 _MAX_STILL_CROP = 0.9  # of each side of a still image, which leaves the crop room to drift
 _MAX_DRIFT = 0.04  # of a still image's crop, in crop sizes a frame
+_MAX_PAN_RATE = (0.02, 0.008)  # of a cached crop's swing from side to side, and up and down, in radians a frame
 
 
 class View(NamedTuple):
@@ -20,6 +23,13 @@ class View(NamedTuple):
 
     window: Window  # the crop, as (x1, y1, x2, y2) in pixels
     flip: bool  # whether the crop is mirrored left to right
+    occluders: tuple[Occluder, ...] = ()
+
+    def render(self, image: Image.Image, size: tuple[int, int]) -> np.ndarray:
+        """Returns the view of an image, stretched to this size, as uint8 [H, W, 3]."""
+        occluded = paste_occluders(image, self.occluders)
+        pixels = np.asarray(occluded.resize(size, Image.Resampling.BILINEAR, box=self.window))
+        return pixels[:, ::-1] if self.flip else pixels
 
 
 def random_views(
@@ -42,21 +52,34 @@ def random_views(
         last_corner = np.clip(first_corner + drift, 0, max_corner)
     flip = config.flip and rng.random() < 0.5
     corners = np.linspace(first_corner, last_corner, frame_count)
-    return [View(_window(corner, crop_size, size), flip) for corner in corners]
+    occluders = random_occluders(size, config.occluders, rng) if fraction < 1 else ()
+    return [View(_window(corner, crop_size, size), flip, occluders) for corner in corners]
 
 
-def numbered_view(size: tuple[int, int], number: int, config: DataConfig, seed: int) -> View:
-    """Returns a view that depends only on the arguments, so that a detector's outputs on it can be cached.
+def numbered_views(size: tuple[int, int], frames: range, number: int, config: DataConfig, seed: int) -> list[View]:
+    """Returns one version of a video. It depends only on the arguments, so a detector's outputs on it can be cached.
 
-    View 0 is the plain image. With `config.flip`, view 1 is the mirrored image and every odd view is mirrored. All
-    later views are random crops.
+    Version 0 is the plain video. With `config.flip`, version 1 is the mirrored video and every odd one is mirrored.
+    All later versions are crops that swing slowly to and fro, as a camera pans, and may have occluders.
+
+    Args:
+        size: the images' size.
+        frames: the indices of the frames to return a view for.
+        number: the version.
+        config: how much may be cropped and pasted.
+        seed: a number that differs from video to video.
     """
+    flip = config.flip and number % 2 == 1
+    uncropped_versions = 2 if config.flip else 1
+    if number < uncropped_versions:
+        return [View((0.0, 0.0, float(size[0]), float(size[1])), flip)] * len(frames)
+
     rng = np.random.default_rng([seed, number])
-    uncropped_views = 2 if config.flip else 1
-    fraction = 1.0 if number < uncropped_views else rng.uniform(config.min_crop, 1)
-    crop_size = fraction * np.array(size)
-    corner = rng.uniform(0, size - crop_size)
-    return View(_window(corner, crop_size, size), flip=config.flip and number % 2 == 1)
+    crop_size = rng.uniform(config.min_crop, 1) * np.array(size)
+    phases = rng.uniform(0, 2 * np.pi, 2) + rng.uniform(0, _MAX_PAN_RATE) * np.array(frames)[:, None]
+    corners = (size - crop_size) * (1 + np.sin(phases)) / 2
+    occluders = random_occluders(size, config.occluders, rng)
+    return [View(_window(corner, crop_size, size), flip, occluders) for corner in corners]
 
 
 def augment_clip(
@@ -75,7 +98,10 @@ def augment_clip(
         `images`, as uint8 [T, H, W, 3]; `size`, the (height, width) that they take up in the canvas; and the arrays of
         `augment_labels`.
     """
-    fitted = (fit(frame.image, canvas, view.window, view.flip) for frame, view in zip(frames, views, strict=True))
+    fitted = (
+        fit(paste_occluders(frame.image, view.occluders), canvas, view.window, view.flip)
+        for frame, view in zip(frames, views, strict=True)
+    )
     images, sizes = zip(*fitted, strict=True)
     labels = augment_labels(frames, views, frames[0].image.size, rows, config)
     return {"images": np.stack(images), "size": sizes[-1], **labels}

@@ -26,8 +26,10 @@ class ClipLocation[Source: VideoSource]:
 class ClipSampler[Source: VideoSource](abc.ABC):
     """Draws one clip an epoch for every frame of some data sets, so that each set counts in proportion to its size."""
 
-    def __init__(self, sources: Sequence[Source], config: DataConfig) -> None:
+    def __init__(self, sources: Sequence[Source], config: DataConfig, frame_step: int = 1) -> None:
+        """`frame_step` is the number of a video's frames that each frame in the sources stands for."""
         self._config = config
+        self._intervals = range(max(config.min_interval // frame_step, 1), config.max_interval // frame_step + 1)
         self._videos = [(source, video) for source in sources for video in range(len(source.lengths))]
         lengths = [length for source in sources for length in source.lengths]
         self._first_frames = np.cumsum([0, *lengths])
@@ -69,7 +71,7 @@ class ClipSampler[Source: VideoSource](abc.ABC):
         index = int(np.searchsorted(self._first_frames, anchor, side="right")) - 1
         source, video = self._videos[index]
         anchor_in_video = anchor - int(self._first_frames[index])
-        frames = sample_frames(anchor_in_video, source.lengths[video], length, self._config.max_interval, rng)
+        frames = sample_frames(anchor_in_video, source.lengths[video], length, self._intervals, rng)
         return ClipLocation(source, video, frames)
 
 
@@ -91,7 +93,7 @@ class ImageClips(ClipSampler[ImageSource]):
 
 
 def sample_frames(
-    anchor: int, video_length: int, clip_length: int, max_interval: int, rng: np.random.Generator
+    anchor: int, video_length: int, clip_length: int, intervals: range, rng: np.random.Generator
 ) -> list[int]:
     """Draws the indices of a clip's frames, which are a random interval apart.
 
@@ -99,11 +101,12 @@ def sample_frames(
         anchor: a frame's index. The clip starts as far through its possible starts as this is through the video.
         video_length: the number of frames in the video. One that is shorter than the clip repeats its last frame.
         clip_length: the number of indices to return.
-        max_interval: the longest interval. It is lowered if the clip would not fit in the video.
+        intervals: those to choose from. They are lowered if the clip would not fit in the video.
         rng: the source of randomness.
     """
     longest_fitting = (video_length - 1) // max(clip_length - 1, 1)
-    interval = int(rng.integers(1, np.clip(longest_fitting, 1, max_interval) + 1))
+    longest = int(np.clip(longest_fitting, 1, intervals[-1]))
+    interval = int(rng.integers(min(intervals[0], longest), longest + 1))
     possible_starts = max(video_length - interval * (clip_length - 1), 1)
     start = anchor * possible_starts // video_length
     return [min(start + interval * index, video_length - 1) for index in range(clip_length)]

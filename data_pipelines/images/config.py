@@ -21,7 +21,10 @@ class DataConfig:
         cache: the folder for the prepared TFDS records, or for a frozen DETR's outputs.
         detector: the frozen DETR, as a Hugging Face name or a folder with a copy.
         views: the number of augmented versions of each video that the frozen DETR is run on: the plain one, the
-            mirrored one, and then crops. Each takes 0.6 MB a frame.
+            mirrored one, and then crops that pan. Each takes 0.6 MB a frame.
+        detect_every: each of those views has only every so many frames, so a clip's interval is a multiple of this.
+        crop_resolution: the size at which the frozen DETR sees a crop, as a fraction of the plain image's.
+        exchanges: the fraction of the synthetic scenes in which the objects exchange places while they are hidden.
         widest_pillar: in the synthetic scenes, which are 128 wide. Raising it hides objects for longer.
         validation_root: like `root`, for validation. If it is empty, `root` is used.
         validation_split: like `split`, for validation.
@@ -29,9 +32,11 @@ class DataConfig:
         validation_exclude: videos to leave out of validation only.
         min_visibility: an object whose visible fraction is lower counts as hidden.
         clip_boxes: whether to cut boxes at the image's edges. MOTChallenge's labels reach past them.
-        max_interval: a clip's frames are from 1 to this many frames apart.
+        min_interval: a clip's frames are at least this many frames apart, if the video is long enough for that.
+        max_interval: they are at most this many frames apart.
         flip: whether to mirror half of the clips.
         min_crop: half of the clips are cropped, to at least this fraction of each side.
+        occluders: the largest number of pillars that are pasted over a cropped clip. The labels behind them stay.
         threads: the number of threads that load clips in each process.
         workers: the number of processes that load clips, or 0 to load them in the trainer's own.
     """
@@ -45,6 +50,9 @@ class DataConfig:
     cache: str = "~/.cache/memot_jax/tfds"
     detector: str = DEFAULT_DETECTOR
     views: int = 4
+    detect_every: int = 1
+    crop_resolution: float = 1.0
+    exchanges: float = 0.0
     widest_pillar: float = WIDEST_PILLAR
 
     validation_root: str = ""
@@ -54,16 +62,22 @@ class DataConfig:
 
     min_visibility: float = 0.0
     clip_boxes: bool = False
+    min_interval: int = 1
     max_interval: int = 10
     flip: bool = True
     min_crop: float = 0.6
+    occluders: int = 0
     threads: int = 8
     workers: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 < self.min_crop <= 1:
-            raise ValueError("min_crop must be above 0, and at most 1")
-        if min(self.max_interval, self.views) < 1:
-            raise ValueError("max_interval and views must be at least 1")
+        if not (0 < self.min_crop <= 1 and 0 < self.crop_resolution <= 1):
+            raise ValueError("min_crop and crop_resolution must be above 0, and at most 1")
+        if min(self.min_interval, self.max_interval, self.views, self.detect_every) < 1:
+            raise ValueError("min_interval, max_interval, views and detect_every must be at least 1")
+        if self.max_interval < max(self.min_interval, self.detect_every):
+            raise ValueError("max_interval must be at least min_interval and detect_every")
+        if self.exchanges > 1:
+            raise ValueError("exchanges is a fraction from 0 to 1")
         if not NARROWEST_PILLAR <= self.widest_pillar <= WIDTH / 2:
             raise ValueError(f"widest_pillar must be from {NARROWEST_PILLAR:g} to {WIDTH / 2:g}")

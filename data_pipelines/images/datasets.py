@@ -74,10 +74,11 @@ class _SyntheticData:
 
     def __init__(self, config: DataConfig, validate: bool) -> None:
         self._config = config
+        self._mix = synthetic.SceneMix(config.widest_pillar, config.exchanges)
         self._validate = validate
 
     def clips(self, canvas: tuple[int, int]) -> ImageClips:
-        return ImageClips([synthetic.SyntheticVideos(self._config.widest_pillar)], canvas, self._config)
+        return ImageClips([synthetic.SyntheticVideos(self._mix)], canvas, self._config)
 
     def labels_digest(self) -> str:
         return ""
@@ -85,9 +86,7 @@ class _SyntheticData:
     def validation(self, scratch: Path) -> list[Excerpt]:
         if not self._validate:
             return []
-        synthetic.write_sequences(
-            scratch, "validation", _SYNTHETIC_VALIDATION_SCENES, widest_pillar=self._config.widest_pillar
-        )
+        synthetic.write_sequences(scratch, "validation", _SYNTHETIC_VALIDATION_SCENES, self._mix)
         return excerpts(str(scratch))
 
     def validates_on_training_frames(self) -> bool:

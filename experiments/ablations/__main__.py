@@ -6,6 +6,7 @@ Options of the form --config.NAME=VALUE are passed to every run. Run the command
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,9 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from experiments.ablations import survival
+from experiments.ablations.position import track_by_position
 from experiments.ablations.rows import METRICS, ROWS, Row
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.files import find_pairs, read_pair
+from memot_jax.io.tables import Table
 from memot_jax.training.experiment import read_config
 
 
@@ -51,22 +54,27 @@ def train_and_track(arguments: argparse.Namespace, overrides: Sequence[str], nam
 
 def report(arguments: argparse.Namespace, rows: Mapping[str, Row]) -> None:
     """Prints the scores of finished runs as a Markdown table, and plots survival.png."""
-    print(f"| Ours (the paper's) | From | {' | '.join(METRICS)} |")
-    print("|---|---|" + "---|" * len(METRICS))
-    gaps: dict[str, list[survival.Gap]] = {name: [] for name in rows}
+    kept_heading = f"Ids kept over {survival.LONG_GAPS[0]} to {survival.LONG_GAPS[-1]} frames, %"
+    print(f"| Ours (the paper's) | From | Seeds | {kept_heading} | {' | '.join(METRICS)} |")
+    print("|---|---|---|---|" + "---|" * len(METRICS))
+    gaps: dict[str, list[survival.Gap]] = {}
+
+    def print_row(name: str, row: Row, runs: Sequence[Sequence[tuple[str, Table, Table]]]) -> None:
+        """Each run has the name, the labels and the results of every test sequence."""
+        scores = [evaluate(run).combined for run in runs]
+        run_gaps = [[gap for _, labels, results in run for gap in survival.find_gaps(labels, results)] for run in runs]
+        gaps[name] = list(itertools.chain(*run_gaps))
+        cells = [format_cell([survival.percent_kept(gaps_of_run) for gaps_of_run in run_gaps], None)]
+        for metric, published in zip(METRICS, row.published, strict=True):
+            cells.append(format_cell([run_scores[metric] for run_scores in scores], published))
+        print(f"| {name} | {row.source} | {len(runs)} | {' | '.join(cells)} |")
+
     for name, row in rows.items():
-        scores = []
-        for seed in range(arguments.seeds):
-            pairs = find_pairs(arguments.test, run_folder(arguments.out, name, seed) / "tracks")
-            sequences = [read_pair(sequence, results_path) for sequence, results_path in pairs]
-            scores.append(evaluate(sequences).combined)
-            for _, labels, results in sequences:
-                gaps[name] += survival.find_gaps(labels, results)
-        cells = [
-            format_cell([seed_scores[metric] for seed_scores in scores], published)
-            for metric, published in zip(METRICS, row.published, strict=True)
-        ]
-        print(f"| {name} | {row.source} | {' | '.join(cells)} |")
+        folders = [run_folder(arguments.out, name, seed) / "tracks" for seed in range(arguments.seeds)]
+        runs = [[read_pair(*pair) for pair in find_pairs(arguments.test, folder)] for folder in folders]
+        print_row(name, row, runs)
+    by_position = [(sequence, labels, track_by_position(labels)) for sequence, labels, _ in runs[0]]
+    print_row("position alone", Row("the labelled boxes", ""), [by_position])
     survival.plot(gaps, arguments.out / "survival.png")
 
 

@@ -2,7 +2,8 @@
 
 import collections
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from memot_jax.core.geometry import pairwise_iou
 from memot_jax.evaluation.overlaps import MATCH_IOU
 from memot_jax.io.tables import Table
 
+LONG_GAPS = range(9, 21)  # in frames: too long for the short-term memory, and within reach of the long-term one
 _MARGIN_FRAMES = 3  # on each side of a gap, where the object is barely visible and may be missed
 _BIN_FRAMES = 4
 _MIN_GAPS_PER_POINT = 10
@@ -36,6 +38,12 @@ def find_gaps(labels: Table, results: Table) -> Iterator[Gap]:
             id_after = _first_track_id(track_ids, range(seen_again, seen_again + _MARGIN_FRAMES))
             if length > 0 and id_before is not None:
                 yield Gap(length, id_survives=id_after == id_before)
+
+
+def percent_kept(gaps: Iterable[Gap]) -> float:
+    """Returns the percentage of ids that survive the gaps whose lengths are in `LONG_GAPS`, or NaN if there is none."""
+    survives = [gap.id_survives for gap in gaps if gap.length in LONG_GAPS]
+    return 100 * sum(survives) / len(survives) if survives else math.nan
 
 
 def plot(gaps_by_variant: Mapping[str, Sequence[Gap]], path: Path) -> None:

@@ -121,7 +121,7 @@ def train_step(model: MeMOT, params: Params, precision: Precision = "float32") -
 
     def run() -> float:
         nonlocal state
-        state, scalars = trainer.step(state, clips, 0)
+        state, scalars = trainer.step(state, clips, 0, 0)
         if not scalars["finite"]:
             raise ArithmeticError("the gradient is not finite")
         return float(scalars["loss"])

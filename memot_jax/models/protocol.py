@@ -93,7 +93,7 @@ class Model(Protocol):
         """Returns whether the last axis of the parameter at `path` has an entry for each of `classes`."""
 
     def loss(self, params: Params, clip: Mapping[str, Array], key: Array) -> tuple[Array, dict[str, Array]]:
-        """Returns the loss of one training example, and its terms by name."""
+        """Returns the loss of one training example, and its terms by name. A name with a slash is only for the log."""
 
     def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
         """Returns an empty memory.

@@ -93,12 +93,13 @@ class Loop:
         step = self.completed_steps
         clip_length = self.schedule.clip_length(step)
         batch = self.trainer.global_batch(local_batch)
+        seed = self.schedule.config.seed
         if clip_length not in self._compiled_steps:
             self._compiled_steps.clear()  # Clips only grow, so the step for shorter ones is not needed again.
-            self._compiled_steps[clip_length] = self.trainer.step.lower(self.state, batch, step).compile()
+            self._compiled_steps[clip_length] = self.trainer.step.lower(self.state, batch, step, seed).compile()
             # A host with the program in its cache is ready far sooner, and the step's collectives would time out.
             hosts.barrier()
-        self.state, metrics = self._compiled_steps[clip_length](self.state, batch, step)
+        self.state, metrics = self._compiled_steps[clip_length](self.state, batch, step, seed)
         self.completed_steps += 1
 
         metrics = jax.device_get(metrics)

@@ -48,8 +48,8 @@ class Trainer:
         model: the model that is trained.
         replicated: the sharding of the state, of which every device has a copy.
         init_state: `_init_state`, jitted. It takes the parameters, and returns a `TrainState`.
-        step: `_train_step`, jitted. It takes the state, a batch and the step's number, and returns the new state and
-            the metrics. It donates the old state, which cannot be used afterwards.
+        step: `_train_step`, jitted. It takes the state, a batch, the step's number and a seed, and returns the new
+            state and the metrics. It donates the old state, which cannot be used afterwards.
     """
 
     def __init__(self, model: Model, schedule: Schedule) -> None:
@@ -64,7 +64,7 @@ class Trainer:
         self.init_state = jax.jit(self._init_state, in_shardings=self.replicated, out_shardings=self.replicated)
         self.step = jax.jit(
             self._train_step,
-            in_shardings=(self.replicated, self._batch_sharding, self.replicated),
+            in_shardings=(self.replicated, self._batch_sharding, self.replicated, self.replicated),
             out_shardings=self.replicated,
             donate_argnums=0,
         )
@@ -83,7 +83,7 @@ class Trainer:
 
     def memory_bytes(self, batch: Mapping[str, Any]) -> int:
         """Compiles the step, and returns the bytes that it needs on each device. Only the batch's shapes are read."""
-        analysis = self.step.lower(self.state_shapes(), batch, 0).compile().memory_analysis()
+        analysis = self.step.lower(self.state_shapes(), batch, 0, 0).compile().memory_analysis()
         assert analysis
         # The new state reuses the buffers of the donated one, which are counted among both arguments and outputs.
         buffer_bytes = analysis.argument_size_in_bytes + analysis.output_size_in_bytes - analysis.alias_size_in_bytes
@@ -93,7 +93,7 @@ class Trainer:
         return TrainState(params, self._optimizer.init(params))
 
     def _train_step(
-        self, state: TrainState, batch: Mapping[str, Array], step: Array
+        self, state: TrainState, batch: Mapping[str, Array], step: Array, seed: Array
     ) -> tuple[TrainState, dict[str, Array]]:
         """Updates the state once, or leaves it unchanged if the loss, the gradient or the new state is not finite.
 
@@ -101,13 +101,14 @@ class Trainer:
             state: the parameters and the optimizer's state.
             batch: the arrays of B clips, each of shape [B, ...].
             step: the number of steps taken so far. It sets the learning rate and the random key.
+            seed: the run's seed. It is an argument so that runs that differ only in it share a compiled program.
 
         Returns:
             The new state, and the metrics. These are the scalars "loss", "loss/<term>", "gradient_norm" (before
-            clipping), "learning_rate" and "finite", and "clip_losses" of shape [B].
+            clipping), "learning_rate" and "finite", any others that the model logs, and "clip_losses" of shape [B].
         """
         batch_size = len(jax.tree.leaves(batch)[0])
-        step_key = jax.random.fold_in(jax.random.key(self._schedule.config.seed), step)
+        step_key = jax.random.fold_in(jax.random.key(seed), step)
         clip_keys = jax.random.split(step_key, batch_size)
         grads, losses = jax.shard_map(
             self._device_gradient,
@@ -121,7 +122,7 @@ class Trainer:
         state, gradient_norm, is_finite = self._apply_gradient(state, grads, learning_rate, losses.total)
         metrics = {
             "loss": losses.total.mean(),
-            **{f"loss/{name}": term.mean() for name, term in losses.terms.items()},
+            **{name if "/" in name else f"loss/{name}": term.mean() for name, term in losses.terms.items()},
             "gradient_norm": gradient_norm,
             "learning_rate": learning_rate,
             "finite": is_finite,

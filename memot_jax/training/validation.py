@@ -7,6 +7,7 @@ import numpy as np
 
 from data_pipelines.boxes.recordings import Recording
 from data_pipelines.datasets.splits import Excerpt
+from memot_jax.core.defaults import DEFAULT_FPS
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.scoring import Scores
 from memot_jax.io.classes import label_class_ids
@@ -60,7 +61,11 @@ def _track_images(
     model: TrainedModel, video: Excerpt, images: Iterable[np.ndarray | ModelInputs]
 ) -> _NameLabelsResults:
     tracker = Tracker(model)
-    tracks = ((frame, tracker.update(image=image)) for frame, image in zip(video.images, images, strict=True))
+    fps = video.sequence.fps or DEFAULT_FPS
+    tracks = (
+        (frame, tracker.update(image=image, timestamp=frame / fps))
+        for frame, image in zip(video.images, images, strict=True)
+    )
     class_ids = label_class_ids(tracker.class_names, video.sequence.class_names)
     return video.sequence.name, video.labels, Table.from_tracks(tracks, class_ids)
 

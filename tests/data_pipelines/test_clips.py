@@ -74,7 +74,7 @@ def test_a_box_may_reach_past_the_edge_but_one_that_is_cropped_away_or_hidden_is
 
 def test_frames_are_evenly_one_to_ten_apart_and_reach_both_ends_of_the_video():
     rng = np.random.default_rng(0)
-    clips = np.array([sample_frames(anchor, 100, 6, 10, rng) for anchor in range(100) for _ in range(5)])
+    clips = np.array([sample_frames(anchor, 100, 6, range(1, 11), rng) for anchor in range(100) for _ in range(5)])
     assert set(np.diff(clips).ravel()) == set(range(1, 11))
     assert not np.diff(clips, 2).any()
     assert clips.min() == 0
@@ -82,8 +82,34 @@ def test_frames_are_evenly_one_to_ten_apart_and_reach_both_ends_of_the_video():
 
 
 def test_a_video_that_is_shorter_than_the_clip_repeats_its_last_frame():
-    frames = sample_frames(anchor=2, video_length=3, clip_length=5, max_interval=10, rng=np.random.default_rng(0))
+    frames = sample_frames(2, video_length=3, clip_length=5, intervals=range(2, 11), rng=np.random.default_rng(0))
     assert frames == [0, 1, 2, 2, 2]
+
+
+def test_the_least_interval_holds_unless_the_clip_would_not_fit():
+    rng = np.random.default_rng(0)
+
+    def intervals(video_length):
+        return {np.diff(sample_frames(0, video_length, 6, range(3, 6), rng))[0] for _ in range(50)}
+
+    assert intervals(100) == {3, 4, 5}
+    assert intervals(11) == {2}
+
+
+def test_a_pasted_pillar_covers_the_same_columns_throughout_a_clip_and_leaves_the_labels():
+    source = MovingBox((10,), speed=1)
+    changed_clips = 0
+    for seed in range(10):
+        plain, occluded = (
+            ImageClips([source], (100, 200), DataConfig(occluders=count)).clip(0, 3, np.random.default_rng(seed))
+            for count in (0, 2)
+        )
+        np.testing.assert_array_equal(plain["boxes"], occluded["boxes"])
+        top_row_changed = (plain["images"] != occluded["images"])[:, 0].any(axis=-1)
+        assert (top_row_changed == top_row_changed[0]).all()
+        assert top_row_changed.mean() < 0.35
+        changed_clips += top_row_changed.any()
+    assert 0 < changed_clips < 10
 
 
 def test_a_batch_depends_only_on_the_seed_and_the_step():

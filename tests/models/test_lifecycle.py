@@ -111,6 +111,25 @@ def test_a_dropped_track_is_born_again_and_false_tracks_follow_no_object():
     assert memory.evictions == 0
 
 
+def test_the_rollout_counts_its_positives_and_those_that_reappear():
+    _, records = roll_out_ids([[5, 6], [5, -1], [5, -1], [5, 6], [-1, 6], [5, 6]])
+    assert records.positives.total.tolist() == [0, 1, 1, 2, 1, 2]
+    assert records.positives.reappearances.tolist() == [0, 0, 0, 1, 0, 1]
+
+
+@pytest.mark.slow
+def test_misses_make_visible_objects_reappear_but_end_no_track_and_old_tracks_are_counted():
+    model = tiny.model(long_term=16, loss=dataclasses.replace(tiny.NO_NOISE, miss_rate=0.3))
+    clip = tiny.clip([[1, 2, 3, 4]] * 40)
+    memory, records = jax.jit(roll_out, static_argnums=0)(model.config, tiny.params(0, model), clip, jax.random.key(0))
+    assert memory.last_id == 4
+    assert records.positives.total[1:].tolist() == [4] * 39
+    # A track that starts to miss in 30% of frames, and recovers in 25%, is unseen in 0.3 / 0.55 of them.
+    assert records.positives.reappearances.sum() / (4 * 39) == pytest.approx(0.55, abs=0.2)
+    assert not records.positives.old_tracks[:15].any()
+    assert records.positives.old_tracks[15] == 4
+
+
 def test_box_noise_reaches_the_decoder_but_does_not_accumulate_in_a_hidden_tracks_memory():
     ids = [[5], [-1], [-1]]
     clean_memory, clean_records = roll_out_ids(ids)

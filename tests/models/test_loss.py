@@ -63,3 +63,21 @@ def test_equation_four_normalizes_tracking_over_the_clip_and_detection_by_frame(
     assert terms["box"] == pytest.approx(10 / 5)
     assert terms["detection"] == pytest.approx(3 * (2 + 4 + 2) / 3)
     assert total == pytest.approx(10)
+
+
+def test_the_reid_loss_compares_directions_and_leaves_out_a_track_that_has_no_proposal():
+    tracks = np.array([[3.0, 0.0], [1.0, 1.0], [0.0, 0.0]])
+    proposals = np.array([[2.0, 0.0], [0.8, 0.6]])
+    same_object = np.array([[False, True], [False, False], [False, False]])
+    value, gradient = jax.jit(jax.value_and_grad(loss.reid_loss))(tracks, proposals, same_object)
+    # The first track's cosines are 1 and 0.8, so its logits are 10 and 8.
+    assert value == pytest.approx(np.log(1 + np.exp(2)), rel=1e-4)
+    assert gradient[0].any()
+    assert not gradient[1:].any()
+
+
+def test_the_attention_loss_reads_the_first_head_of_the_later_layers_and_accepts_any_proposal_on_the_object():
+    weights = np.full((2, 2, 5, 5), 0.2)  # three proposals and two tracks
+    weights[1, 0, 3] = [0.1, 0.4, 0.2, 0.3, 0.0]
+    same_object = np.array([[True, True, False], [False, False, False]])
+    assert jax.jit(loss.attention_loss)(weights, same_object) == pytest.approx(np.log(2))

@@ -67,7 +67,7 @@ def test_nms_keeps_the_track_seen_in_the_last_frame_unless_its_duplicate_scores_
         uniqueness=np.full((1, 5), 30.0),
         boxes=squares(0.2, 0.6, 0.2, 0.2, 0.6)[None],
     )
-    decoded = DecodedFrame(embeddings=None, predictions=predictions, dmat=None, num_proposals=2)
+    decoded = DecodedFrame(embeddings=None, predictions=predictions, dmat=None, track_queries=None, num_proposals=2)
     seen = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 0]], bool)
     memory = dataclasses.replace(empty_memory(tiny.CONFIG, capacity=3), seen=seen)
     kept = jax.jit(suppress_duplicates)(memory, decoded, np.ones(5, bool), max_iou)

@@ -89,7 +89,7 @@ def test_the_papers_model_lowers_for_cuda_with_the_kernel_and_for_tpu_with_packe
     if step == "train":
         trainer = workloads.make_trainer(model, precision)
         train_state = jax.eval_shape(trainer.init_state, params)
-        traced = trainer.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0)
+        traced = trainer.step.trace(train_state, workloads.batch(workloads.CANVAS, 2), 0, 0)
     else:
         params = jax.eval_shape(functools.partial(at_precision, precision=precision), params)
         traced = jax.jit(model.step).trace(params, model.initial_state(), model.input_shapes())

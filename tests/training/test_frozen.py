@@ -57,13 +57,13 @@ def test_each_view_is_detected_once_and_its_labels_lie_where_the_detector_saw_th
     experiment = experiment_on(yard, views=4, clip_boxes=True)
     for _ in range(2):
         loader = open_loader(experiment)
-        assert loader.prepare() == 6
+        assert loader.prepare() == 24
         assert len(calls) == 24
 
     (batch,) = loader.batches(range(1), Batching(16), Schedule(experiment.train, 1), None)
     car_boxes = batch["boxes"][:, :, 0]
     np.testing.assert_allclose(car_boxes, batch["proposals"][:, :, 0], atol=0.02)
-    assert len(np.unique(car_boxes[:, 0], axis=0)) == 4
+    assert len(np.unique(car_boxes[:, 0], axis=0)) > 4  # the crops pan
     assert (batch["classes"][:, :, 0] == 1).all()
 
 
@@ -75,6 +75,23 @@ def test_only_a_new_view_or_a_changed_image_is_detected_again(calls, yard):
     Image.new("RGB", (48, 32), "red").save(yard / "img1" / "000003.jpg")
     open_loader(experiment_on(yard, views=2)).prepare()
     assert len(calls) == 14
+
+
+def test_views_of_every_third_frame_share_out_the_frames_and_clips_know_their_elapsed_time(calls, tmp_path):
+    labels = "".join(f"{frame},1,{frame},12,12,8,1,1,1\n" for frame in range(1, 19))  # it moves a pixel a frame
+    sequence = write_sequence(tmp_path / "street", labels, frames=18)
+
+    experiment = experiment_on(sequence, ("person",), views=3, detect_every=3, max_interval=7, flip=False, min_crop=1.0)
+    loader = open_loader(experiment, validate=True)
+    assert loader.prepare() == 18
+    assert len(calls) == 18  # the validation frames are among them
+
+    (batch,) = loader.batches(range(1), Batching(32), Schedule(experiment.train, 1), None)
+    frames = np.round(batch["boxes"][:, :, 0, 0] * 48 - 6)
+    intervals = np.diff(frames)[:, 0]
+    assert set(intervals) == {3, 6}
+    assert set(frames[:, 0] % 3) == {0, 1, 2}
+    np.testing.assert_allclose(batch["elapsed"][:, 1], intervals / 25)
 
 
 def test_an_image_of_another_size_is_refused(calls, yard):

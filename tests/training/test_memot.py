@@ -26,7 +26,7 @@ def test_sixty_steps_halve_the_loss_and_a_non_finite_step_changes_nothing(precis
     state = trainer.init_state(tiny.params())
     losses = []
     for step in range(60):
-        state, metrics = trainer.step(state, batch, step)
+        state, metrics = trainer.step(state, batch, step, 0)
         losses.append(metrics["loss"])
     assert losses[-1] < losses[0] / 2
     assert all(array.dtype == np.float32 for array in jax.tree.leaves(state.params))
@@ -34,7 +34,7 @@ def test_sixty_steps_halve_the_loss_and_a_non_finite_step_changes_nothing(precis
     assert float(metrics["loss"]) == pytest.approx(float(sum(terms)))
 
     state_before = jax.tree.map(np.array, state)
-    state, metrics = trainer.step(state, batch | {"boxes": np.nan * batch["boxes"]}, 60)
+    state, metrics = trainer.step(state, batch | {"boxes": np.nan * batch["boxes"]}, 60, 0)
     assert not metrics["finite"]
     jax.tree.map(np.testing.assert_array_equal, state, state_before)
 

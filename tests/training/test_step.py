@@ -39,7 +39,7 @@ def test_accumulation_gives_the_losses_and_the_gradient_of_one_large_batch():
 
     def first_metrics(config):
         trainer = Trainer(MODEL, Schedule(config, steps_per_epoch=1))
-        _, metrics = trainer.step(trainer.init_state(MODEL.init(jax.random.key(0))), batch, 0)
+        _, metrics = trainer.step(trainer.init_state(MODEL.init(jax.random.key(0))), batch, 0, 0)
         return metrics
 
     expected = first_metrics(TrainConfig(clips_per_device=4))

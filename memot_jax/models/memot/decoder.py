@@ -24,6 +24,8 @@ _RELATION_DIM = 16
 _REFERENCE_SIZE_RANGE = (1e-3, 4)  # in image sides; it keeps the log ratios of sizes finite
 _CERTAIN_LOGIT = 30.0  # its sigmoid is 1 in float32
 _UNIT_FEATURE_SCALE = 4  # amplifies features that lie in 0..1 before a linear layer
+_TYPICAL_ELAPSED = 0.2  # seconds
+_ELAPSED_RANGE = (0.1, 1.6)  # seconds; a shorter time looks like slower motion, and a longer one is never trained on
 _OFFSET_SCALE = 2  # amplifies box offsets before `arcsinh` compresses the large ones
 
 
@@ -35,6 +37,7 @@ class TrackQueries:
     boxes: Float[Array, "N 4"]  # where each track was last seen
     unseen_frames: Float[Array, " N"]  # the frames since then
     alive: Bool[Array, " N"]  # False for a free slot
+    elapsed: Float[Array, ""] | None = None  # the seconds since the last frame, if the model uses them
 
 
 @struct.dataclass
@@ -100,7 +103,7 @@ class RelationEncoder(nn.Module):
     """
 
     @nn.compact
-    def __call__(self, boxes: Float[Array, "E 4"], roles: Float[Array, "E 3"]) -> Float[Array, "E E R"]:
+    def __call__(self, boxes: Float[Array, "E 4"], roles: Float[Array, "E F"]) -> Float[Array, "E E R"]:
         query_boxes = boxes[:, None]
         key_boxes = boxes[None]
         offsets = jnp.arcsinh(_OFFSET_SCALE * box_ops.offsets(query_boxes, key_boxes))
@@ -116,8 +119,11 @@ def _always_unique(embeddings: Float[Array, "E D"]) -> Float[Array, "E 1"]:
     return jnp.full((len(embeddings), 1), _CERTAIN_LOGIT)
 
 
-def _role_features(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array, "E 3"]:
-    """Describes each query by whether it is a track, a proposal's score, and the time that a track has been hidden."""
+def _role_features(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array, "E F"]:
+    """Describes each query by whether it is a track, a proposal's score, and the time that a track has been hidden.
+
+    If the elapsed time is known, a last feature has the seconds since each query's object may have been seen.
+    """
 
     def features(is_track: Array, score: Array, hidden_time: Array) -> Array:
         return jnp.stack([is_track, score, hidden_time], axis=-1)
@@ -129,4 +135,9 @@ def _role_features(hypotheses: Hypotheses, tracks: TrackQueries) -> Float[Array,
     track_roles = features(
         is_track=jnp.ones_like(hidden_time), score=jnp.zeros_like(hidden_time), hidden_time=hidden_time
     )
-    return _UNIT_FEATURE_SCALE * jnp.concatenate([proposal_roles, track_roles])
+    roles = _UNIT_FEATURE_SCALE * jnp.concatenate([proposal_roles, track_roles])
+    if tracks.elapsed is None:
+        return roles
+    frames_since_seen = 1 + jnp.concatenate([jnp.zeros_like(scores), tracks.unseen_frames])
+    seconds_since_seen = jnp.clip(frames_since_seen * tracks.elapsed, *_ELAPSED_RANGE)
+    return jnp.column_stack([roles, jnp.log(seconds_since_seen / _TYPICAL_ELAPSED)])

@@ -81,25 +81,28 @@ GENERATORS = {"deformable_detr": DeformableDetr, "frozen_detr": DetrAdapter}
 
 
 def frame_input_shapes(config: MeMOTConfig) -> dict[str, jax.ShapeDtypeStruct]:
-    """Returns the shape and type of each of the generator's inputs for one frame."""
+    """Returns the shape and type of each of the network's inputs for one frame."""
     if config.generator == "deformable_detr":
         return {
             "image": jax.ShapeDtypeStruct((*config.image_size, 3), jnp.uint8),
             "size": jax.ShapeDtypeStruct((2,), jnp.int32),
         }
-    return {
+    shapes = {
         "proposals": jax.ShapeDtypeStruct((detr.NUM_QUERIES, 4), jnp.float32),
         "chances": jax.ShapeDtypeStruct((detr.NUM_QUERIES, len(config.classes)), jnp.float32),
         "embeddings": jax.ShapeDtypeStruct((detr.NUM_QUERIES, detr.DIM), jnp.float16),
         "encoded": jax.ShapeDtypeStruct((*detr.ENCODED_SHAPE, detr.DIM), jnp.float16),
     }
+    if config.uses_elapsed_time:
+        shapes["elapsed"] = jax.ShapeDtypeStruct((), jnp.float32)
+    return shapes
 
 
 def clip_inputs(config: MeMOTConfig, clip: Mapping[str, Array]) -> dict[str, Array]:
-    """Returns the generator's inputs for every frame of a training clip, with time as the first axis.
+    """Returns the network's inputs for every frame of a training clip, with time as the first axis.
 
     A clip of pixels holds `images` [T, H, W, 3] and one `size` for all of them. A clip of DETR's outputs holds each of
-    the generator's inputs under its own name.
+    the network's inputs under its own name.
     """
     if config.generator == "deformable_detr":
         num_frames = len(clip["images"])

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from memot_jax.models.memot.decoder import Predictions
     from memot_jax.models.memot.targets import Labels
 
+_REID_TEMPERATURE = 0.1
+_NORM_EPSILON = 1e-6
+_MIN_ATTENTION = 1e-9  # keeps its logarithm finite
 _PLACEHOLDER_COORDINATE = 0.5  # gives an unmatched query a finite target box, whose loss is then masked
 
 
@@ -66,11 +69,29 @@ def detection_loss(
 
 
 def link_loss(
-    links: Float[Array, "layers N Q+1"], correct: Bool[Array, "N Q+1"], alive: Bool[Array, " N"]
+    links: Float[Array, "layers N choices"], correct: Bool[Array, "N choices"], alive: Bool[Array, " N"]
 ) -> Float[Array, ""]:
-    """Returns the pointer's cross-entropy, summed over tracks and layers. Any `correct` choice of a track counts."""
+    """Returns the cross-entropy of log probabilities, summed over tracks and layers. Any `correct` choice counts."""
     log_prob_correct = jax.nn.logsumexp(links, axis=-1, where=correct)
     return -jnp.where(alive, log_prob_correct, 0).sum()
+
+
+def reid_loss(
+    tracks: Float[Array, "N D"], proposals: Float[Array, "Q D"], same_object: Bool[Array, "N Q"]
+) -> Float[Array, ""]:
+    """Returns the InfoNCE loss on cosine similarities, summed over the tracks that have a proposal on their object."""
+    similarities = _unit_length(tracks) @ _unit_length(proposals).T
+    return _choice_loss(jax.nn.log_softmax(similarities / _REID_TEMPERATURE)[None], same_object)
+
+
+def attention_loss(weights: Float[Array, "layers heads E E"], same_object: Bool[Array, "N Q"]) -> Float[Array, ""]:
+    """Returns the cross-entropy of the decoder's self-attention from each track to the proposals on its object.
+
+    Only the first head is supervised. The first layer is not, as the proposals have yet to sample their own boxes.
+    """
+    _, num_proposals = same_object.shape
+    on_proposals = weights[1:, 0, num_proposals:, :num_proposals]
+    return _choice_loss(jnp.log(on_proposals + _MIN_ATTENTION), same_object)
 
 
 def clip_loss(
@@ -94,6 +115,18 @@ def clip_loss(
     terms = {name: config.tracking_weight * term.sum() / num_objects.sum() for name, term in tracking.items()}
     terms["detection"] = config.detection_weight * (detection / num_objects).mean()
     return jnp.stack(list(terms.values())).sum(), terms
+
+
+def _choice_loss(log_probs: Float[Array, "layers N Q"], same_object: Bool[Array, "N Q"]) -> Float[Array, ""]:
+    """Returns the cross-entropy of the tracks' choices, without the tracks that have no proposal on their object."""
+    has_proposal = same_object.any(axis=1)
+    correct = same_object | ~has_proposal[:, None]  # an empty row would have a gradient of NaN
+    return link_loss(log_probs, correct, has_proposal)
+
+
+def _unit_length(rows: Float[Array, "N D"]) -> Float[Array, "N D"]:
+    """Scales each row to unit L2 norm. All-zero rows stay zero, and have a finite gradient."""
+    return rows * jax.lax.rsqrt((rows**2).sum(axis=-1, keepdims=True) + _NORM_EPSILON)
 
 
 def _query_losses(

@@ -88,11 +88,14 @@ class MeMOT:
             key: the random key for dropout and for the noise on the tracks.
 
         Returns:
-            The loss, and its terms by name.
+            The loss, and its terms by name. With the terms come the counts of `rollout.Positives` over the clip, under
+            names that start with "positives/".
         """
         _, records = roll_out(self.config, params, clip, key)
         num_objects = (clip["ids"] != NO_OBJECT).sum(axis=-1)
-        return clip_loss(records.tracking_terms, records.detection_loss, num_objects, self.config.loss)
+        total, terms = clip_loss(records.tracking_terms, records.detection_loss, num_objects, self.config.loss)
+        counts = {f"positives/{name}": per_frame.sum() for name, per_frame in records.positives._asdict().items()}
+        return total, terms | counts
 
     def initial_state(self, capacity: int | None = None, feature_size: int | None = None) -> Memory:
         """Returns an empty memory with `capacity` slots. The default is the number that the model was trained with."""
@@ -105,7 +108,8 @@ class MeMOT:
             params: the model's parameters.
             state: the memory after the previous frame.
             inputs: an `image` (uint8 [H, W, 3]) and, if the frame fills only its top left, the `size` (height, width)
-                of that part. A model on a frozen DETR takes the arguments of `generators.DetrAdapter` instead.
+                of that part. A model on a frozen DETR takes the arguments of `generators.DetrAdapter` instead and,
+                if it uses them, the seconds `elapsed` since the last frame.
 
         Returns:
             The new memory, and the frame's tracks.

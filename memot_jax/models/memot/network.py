@@ -30,6 +30,7 @@ class DecodedFrame:
     embeddings: Float[Array, "E D"]
     predictions: Predictions
     dmat: Float[Array, "E D"]  # a track's next DMAT; for a proposal, the one that every new track starts with
+    track_queries: Float[Array, "N D"]  # the memory encoder's output
     num_proposals: int = struct.field(pytree_node=False)
 
     @property
@@ -57,27 +58,31 @@ class Network(nn.Module):
         self.first_dmat = self.param("first_dmat", nn.initializers.normal(1.0), (config.detector.dim,))
 
     def __call__(self, frame: Mapping[str, Array], memory: Memory) -> DecodedFrame:
-        return self.decode(self.detect(frame), memory)
+        return self.decode(self.detect(frame), memory, frame.get("elapsed"))
 
     def detect(self, frame: Mapping[str, Array]) -> Hypotheses:
-        """Generates the proposals, which do not depend on earlier frames. `frame` holds the generator's inputs."""
-        hypotheses: Hypotheses = self.detector(**frame)
+        """Generates the proposals, which do not depend on earlier frames. `frame` holds the step's inputs."""
+        hypotheses: Hypotheses = self.detector(**{name: array for name, array in frame.items() if name != "elapsed"})
         return hypotheses
 
     def encode_memory(self, memory: Memory) -> EncodedMemory:
         """Aggregates each track's long-term window of states."""
         return self.memory_encoder(memory.recent(self.config.long_term), memory.track_state.dmat)
 
-    def decode(self, hypotheses: Hypotheses, memory: Memory) -> DecodedFrame:
-        """Encodes the memory, and decodes its tracks together with the frame's proposals."""
+    def decode(self, hypotheses: Hypotheses, memory: Memory, elapsed: Array | None = None) -> DecodedFrame:
+        """Encodes the memory, and decodes its tracks together with the frame's proposals.
+
+        `elapsed` is the seconds since the last frame, for a model that uses them.
+        """
         encoded = self.encode_memory(memory)
         tracks = TrackQueries(
             embeddings=encoded.embeddings,
             boxes=memory.track_state.box,
             unseen_frames=memory.unseen_for.astype(jnp.float32),
             alive=memory.alive,
+            elapsed=elapsed,
         )
         embeddings, predictions = self.memory_decoder(hypotheses, tracks)
         proposal_dmat = jnp.broadcast_to(self.first_dmat, hypotheses.embeddings.shape)
         dmat = jnp.concatenate([proposal_dmat, encoded.dmat])
-        return DecodedFrame(embeddings, predictions, dmat, num_proposals=len(hypotheses.embeddings))
+        return DecodedFrame(embeddings, predictions, dmat, encoded.embeddings, num_proposals=len(hypotheses.embeddings))

@@ -1,7 +1,8 @@
 """The training rollout, which tracks a clip frame by frame and computes each frame's losses.
 
 The labels decide which proposals are born and, by default, which tracks are seen. As in MOTR, tracks are also dropped
-and false ones inserted at random, so that the model learns to recover from its own mistakes.
+and false ones inserted at random, so that the model learns to recover from its own mistakes. Tracks may also be made to
+miss their objects for a while, so that it learns to find them again.
 """
 
 from __future__ import annotations
@@ -34,17 +35,28 @@ if TYPE_CHECKING:
 
 # False tracks last two frames on average. Left to expire, they would crowd hidden objects out of the memory.
 _FALSE_TRACK_DROP_RATE = 0.5
+_MISS_PERSISTENCE = 0.75  # with a `miss_rate`, the probability that an unseen track stays so; a miss lasts 4 frames
+_OLD_TRACK_FRAMES = 15  # a track of this age has filled most of the paper's long-term memory
 _MATCHES = "matches"  # the name under which Hungarian matching's results are kept for the backward pass
+
+
+class Positives(NamedTuple):
+    """The numbers of tracks that are trained to find their objects in a frame."""
+
+    total: Int[Array, ""]
+    reappearances: Int[Array, ""]  # of those, the ones that were not seen in the frame before
+    old_tracks: Int[Array, ""]  # the ones whose oldest state is `_OLD_TRACK_FRAMES` frames old, or more
 
 
 @struct.dataclass
 class FrameRecord:
     """One frame's losses and decisions."""
 
-    tracking_terms: dict[str, Array]  # the terms of equation 2, and the pointer's loss
+    tracking_terms: dict[str, Array]  # the terms of equation 2, and any others
     detection_loss: Float[Array, ""]  # equation 3
     present: Bool[Array, " E"]  # the proposals that were born, and the tracks that were seen
     object_ids: Int[Array, " N"]  # the ground-truth id that each slot follows after the frame
+    positives: Positives
 
 
 class _RolloutState(NamedTuple):
@@ -55,6 +67,7 @@ class _RolloutState(NamedTuple):
 class _DetectedFrame(NamedTuple):
     hypotheses: Hypotheses
     detection_loss: Float[Array, ""]
+    elapsed: Float[Array, ""] | None
 
 
 class _Assignment(NamedTuple):
@@ -102,7 +115,8 @@ def _detect_frame(
     hypotheses = Network(config).apply({"params": params}, frame, method="detect", rngs={"dropout": dropout_key})
     assert isinstance(hypotheses, Hypotheses)
     matches = _match_each_layer(hypotheses.logits, hypotheses.boxes, labels, config.loss)
-    return _DetectedFrame(hypotheses, loss.detection_loss(hypotheses, matches, labels, config.loss))
+    detection_loss = loss.detection_loss(hypotheses, matches, labels, config.loss)
+    return _DetectedFrame(hypotheses, detection_loss, frame.get("elapsed"))
 
 
 def _track_frame(
@@ -112,13 +126,33 @@ def _track_frame(
     drop_key, box_noise_key, false_track_key = jax.random.split(key, 3)
     state = _drop_tracks(state, config.loss, drop_key)
     noisy_memory = _add_box_noise(state.memory, config.loss.box_noise, box_noise_key)
-    decoded = Network(config).apply({"params": params}, detected.hypotheses, noisy_memory, method="decode")
-    assert isinstance(decoded, DecodedFrame)
+    decoded, self_attention = _decode(config, params, detected, noisy_memory)
 
     assignment = _assign_targets(decoded, state.object_ids, labels, config.loss)
-    terms = _tracking_terms(config, detected.hypotheses, decoded, assignment, state.memory.alive, labels)
+    terms = _tracking_terms(config, decoded, assignment, state.memory.alive, labels)
+    correct_links = targets.correct_links(assignment.track_matches, detected.hypotheses.boxes[-1], labels)
+    terms |= _association_terms(config.loss, decoded, self_attention, correct_links, state.memory.alive)
+    positives = _count_positives(state.memory, assignment.track_matches)
     state, present = _update_tracks(config, state, decoded, assignment, labels, false_track_key)
-    return state, FrameRecord(terms, detected.detection_loss, present, state.object_ids)
+    return state, FrameRecord(terms, detected.detection_loss, present, state.object_ids, positives)
+
+
+def _decode(
+    config: MeMOTConfig, params: Params, detected: _DetectedFrame, memory: Memory
+) -> tuple[DecodedFrame, Float[Array, "layers heads E E"]]:
+    """Runs the memory encoder and decoder. It also returns the weights of the decoder's self-attention."""
+    inputs = detected.hypotheses, memory, detected.elapsed
+    decoded, variables = Network(config).apply({"params": params}, *inputs, method="decode", mutable="intermediates")
+    layers = variables["intermediates"]["memory_decoder"]
+    weights = [layers[f"layer{layer}"]["attention"]["weights"][0] for layer in range(config.memory_decoder_layers)]
+    return decoded, jnp.stack(weights)
+
+
+def _count_positives(memory: Memory, track_matches: Int[Array, " N"]) -> Positives:
+    is_positive = track_matches != NO_OBJECT
+    was_unseen = ~memory.seen[:, 0]
+    is_old = memory.seen[:, _OLD_TRACK_FRAMES - 1 :].any(axis=1)
+    return Positives(is_positive.sum(), (is_positive & was_unseen).sum(), (is_positive & is_old).sum())
 
 
 def _drop_tracks(state: _RolloutState, config: LossConfig, key: Array) -> _RolloutState:
@@ -157,24 +191,35 @@ def _assign_targets(decoded: DecodedFrame, object_ids: Array, labels: Labels, co
 
 
 def _tracking_terms(
-    config: MeMOTConfig,
-    hypotheses: Hypotheses,
-    decoded: DecodedFrame,
-    assignment: _Assignment,
-    alive: Bool[Array, " N"],
-    labels: Labels,
+    config: MeMOTConfig, decoded: DecodedFrame, assignment: _Assignment, alive: Bool[Array, " N"], labels: Labels
 ) -> dict[str, Array]:
-    """Returns the terms of equation 2 and, if the model has a pointer, its "link" loss."""
+    """Returns the terms of equation 2."""
     proposal_matches, track_matches, is_new = assignment
     if config.confidence == "single":
         # Without a uniqueness score, a proposal on an object that is already tracked must be background.
         proposal_matches = jnp.where(is_new[proposal_matches], proposal_matches, NO_OBJECT)
     num_layers = len(proposal_matches)
     matches = jnp.concatenate([proposal_matches, jnp.tile(track_matches, (num_layers, 1))], axis=1)
-    terms = loss.tracking_loss(decoded.predictions, matches, alive, is_new, labels, config.loss)
+    return loss.tracking_loss(decoded.predictions, matches, alive, is_new, labels, config.loss)
+
+
+def _association_terms(
+    config: LossConfig,
+    decoded: DecodedFrame,
+    self_attention: Float[Array, "layers heads E E"],
+    correct_links: Bool[Array, "N Q+1"],
+    alive: Bool[Array, " N"],
+) -> dict[str, Array]:
+    """Returns those of the losses on a track's choice of proposal that the config has. The paper has none."""
+    terms = {}
+    same_object = correct_links[:, : decoded.num_proposals]
     if decoded.predictions.links is not None:
-        correct = targets.correct_links(track_matches, hypotheses.boxes[-1], labels)
-        terms["link"] = config.loss.link_weight * loss.link_loss(decoded.predictions.links, correct, alive)
+        terms["link"] = config.link_weight * loss.link_loss(decoded.predictions.links, correct_links, alive)
+    if config.reid_weight:
+        proposals, _ = decoded.split(decoded.embeddings)
+        terms["reid"] = config.reid_weight * loss.reid_loss(decoded.track_queries, proposals, same_object)
+    if config.attention_weight:
+        terms["attention"] = config.attention_weight * loss.attention_loss(self_attention, same_object)
     return terms
 
 
@@ -194,6 +239,9 @@ def _update_tracks(
     proposal_scores, track_scores = decoded.split(jax.lax.stop_gradient(decoded.scores))
 
     seen = track_scores >= config.track_threshold if config.loss.own_sightings else track_matches != NO_OBJECT
+    if config.loss.miss_rate:
+        key, miss_key = jax.random.split(key)
+        seen &= ~_pick_misses(memory, config.loss.miss_rate, miss_key)
     is_matched = proposal_matches != NO_OBJECT
     true_births = is_matched & assignment.is_new[proposal_matches]
     spare_slots = (~memory.alive).sum() - true_births.sum()
@@ -206,6 +254,13 @@ def _update_tracks(
     memory, query_of_slot = update_memory(memory, decoded, present, proposal_scores)
     object_ids = jnp.where(memory.alive, query_ids[query_of_slot], NO_OBJECT)
     return _RolloutState(memory, object_ids), present
+
+
+def _pick_misses(memory: Memory, rate: float, key: Array) -> Bool[Array, " N"]:
+    """Picks the tracks that store nothing in this frame. One that would end without a new state is not picked."""
+    probability = jnp.where(memory.seen[:, 0], rate, _MISS_PERSISTENCE)
+    outlives_a_miss = memory.seen[:, :-1].any(axis=1)
+    return jax.random.bernoulli(key, probability) & outlives_a_miss
 
 
 def _pick_false_births(

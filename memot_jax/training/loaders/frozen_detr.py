@@ -29,17 +29,16 @@ class FrozenDetrLoader(SampledClipLoader):
             raise InputError("a frozen DETR trains on videos on disk: data.kind is motchallenge, and crowdhuman empty")
         self._classes = model.classes
         self._max_sides = model.config.image_size
+        self._crop_resolution = config.crop_resolution
         self._threads = max(config.threads, 1)
         self._detector = DetrDetector(weights=config.detector)
         self._splits = read_splits(config, validate)
 
-        settings = config.detector, self._classes, self._max_sides
-        self._training = CachedVideos(labelled_videos(self._splits.training, self._classes), settings, config)
-        self._validation = [
-            CachedVideo(list(excerpt.images.values()), view_count=1, detector_settings=settings, config=config)
-            for excerpt in self._splits.validation
-        ]
-        self._clips = CachedClips([self._training], config)
+        settings = config.detector, self._classes, self._max_sides, self._crop_resolution
+        self._labels = labelled_videos(self._splits.training, self._classes)
+        self._training = CachedVideos(self._splits.training, self._labels, settings, config)
+        self._validation = [CachedVideo(excerpt, 0, settings, config) for excerpt in self._splits.validation]
+        self._clips = CachedClips(self._training, config)
 
     def prepare(self) -> int:
         """Runs the detector wherever no earlier run has, and returns the number of training frames."""
@@ -52,29 +51,30 @@ class FrozenDetrLoader(SampledClipLoader):
 
     def labels_digest(self) -> str:
         """Returns a hash that changes when the training labels do."""
-        return labels_digest(self._training.labels)
+        return labels_digest(self._labels)
 
     def validate(self, model: TrainedModel) -> Scores:
         """Returns the model's scores on the validation videos."""
-        return validate_on_images(model, self._splits.validation, map(_model_inputs, self._validation))
+        excerpts = [
+            excerpt.only(video.frames) for excerpt, video in zip(self._splits.validation, self._validation, strict=True)
+        ]
+        return validate_on_images(model, excerpts, map(_model_inputs, self._validation))
 
     def validates_on_training_frames(self) -> bool:
         """Returns whether any validation frame is also trained on."""
         return self._splits.overlap()
 
     def _detect(self, image: Image.Image, view: View) -> dict[str, np.ndarray]:
-        # A crop is scaled to the size that the whole image would have, so that all views use one compiled network.
-        size = resized_size((image.height, image.width), self._max_sides)
-        pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR, box=view.window))
-        if view.flip:
-            pixels = pixels[:, ::-1]
-        return self._detector.memot_inputs(pixels, self._classes, self._max_sides)
+        # All crops are scaled to one size, so that they use one compiled network.
+        is_crop = view.window != (0, 0, *image.size)
+        shorter, longer = (round(side * (self._crop_resolution if is_crop else 1)) for side in sorted(self._max_sides))
+        pixels = view.render(image, resized_size((image.height, image.width), (shorter, longer)))
+        return self._detector.memot_inputs(pixels, self._classes, (shorter, longer))
 
 
 def _model_inputs(video: CachedVideo) -> Iterator[ModelInputs]:
     """Yields what the tracker would compute from each of a video's images."""
     width, height = video.size
     box_scale = np.array([width, height, width, height], np.float32)
-    plain_view = video.views[0]
     for index in range(len(video)):
-        yield ModelInputs(video.read(index, plain_view), box_scale)
+        yield ModelInputs(video.read(index), box_scale)
