@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,10 @@ def connect(coordinator: str | None, host_count: int | None, host_index: int | N
 
     if jax.process_count() > 1 and not jax.distributed.is_initialized():
         raise InputError(f"this is one of {jax.process_count()} hosts: run the command on each, with --distributed")
+    if jax.process_count() > 1:
+        # Python cannot run a handler while this host waits for another, so these end the process until training starts.
+        for signal_number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(signal_number, signal.SIG_DFL)
     console.quiet = not is_first()
     barrier()  # The first collective operation has a timeout, so it is run while the hosts are still in step.
 

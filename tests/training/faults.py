@@ -17,7 +17,6 @@ from memot_jax.cli import main
 
 # The module or class that holds each function, and the function's name.
 FAULT_POINTS = {
-    "open_loader": ("memot_jax.training.run", "open_loader"),
     "write_record": ("tensorflow_datasets.core.writer:Writer", "write"),
     "step": ("memot_jax.training.step:Trainer", "global_batch"),
     "commit": ("orbax.checkpoint._src.path.atomicity:AtomicRenameTemporaryPath", "finalize"),

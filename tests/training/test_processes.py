@@ -90,13 +90,15 @@ def test_both_hosts_are_refused_if_the_workdir_is_busy(tmp_path):
         assert "another run is training" in finish(*processes, status=1)
 
 
-def test_sigterm_stops_both_hosts_while_they_prepare_the_data(tmp_path):
+def test_sigterm_stops_a_host_that_prepares_the_data_and_one_that_waits_for_it(tmp_path):
     folder = write_experiment(tmp_path, "toy")
     options = f"--coordinator=127.0.0.1:{free_port()}", "--hosts=2", "--config.train.validate_every=0"
-    fault = "SIGTERM", "open_loader", 1
-    processes = [start_run(folder, "run", *options, f"--host={index}", fault=fault) for index in range(2)]
-    assert "interrupted" in finish(*processes, status=130)
-    assert not (folder / "run").exists()
+    preparing_host = start_run(folder, "run", *options, "--host=0", fault=("DELAY", "write_record", 1))
+    waiting_host = start_run(folder, "run", *options, "--host=1")
+    assert any(line.startswith("Preparing") for line in preparing_host.stdout)
+    waiting_host.terminate()
+    preparing_host.terminate()
+    finish(preparing_host, waiting_host, status=-signal.SIGTERM)
 
 
 def test_a_run_that_is_killed_repeatedly_ends_with_identical_weights(folder):
