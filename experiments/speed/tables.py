@@ -2,7 +2,7 @@
 
     python -m experiments.speed.tables
 
-It takes about five minutes, 3 GB of memory and 2 GB of disk. `--rows 1000000` is a quick look.
+It takes about six minutes, 3 GB of memory and 2 GB of disk. `--rows 1000000` is a quick look.
 """
 
 import argparse

@@ -64,7 +64,7 @@ def _check_has_id_column(text: DelimitedText) -> None:
     lacks_a_column = len(numbers[0]) < _REQUIRED_COLUMN_COUNT
     if not lacks_a_column:
         _, ids, _, _, widths, heights = np.array(numbers).T
-        ids_are_coordinates = (ids % 1 > 0).any()
+        ids_are_coordinates = (ids != np.floor(ids)).any()
         heights_are_scores = (heights <= 1).all() and (widths > 2).any()
         lacks_a_column = bool(ids_are_coordinates or heights_are_scores)
     if lacks_a_column:
