@@ -14,7 +14,7 @@ from memot_jax.training.experiment import default_config
 
 
 def get_config() -> ConfigDict:
-    """Returns the paper's settings. They are also the defaults, and are listed so that they are easy to change."""
+    """Returns the paper's settings. Most are also the defaults, and are listed so that they are easy to change."""
     config = default_config("memot")
     config.init.weights = "SenseTime/deformable-detr"
 
@@ -30,6 +30,10 @@ def get_config() -> ConfigDict:
     model.loss.class_weight = 2.0
     model.loss.l1_weight = 5.0
     model.loss.iou_weight = 2.0
+    # The paper gives neither of these. A low rate of dropping lets tracks grow old enough to fill the long-term memory.
+    # MOT17 labels hidden people too, so without misses hardly any track would have to find its object again.
+    model.loss.drop_rate = 0.02
+    model.loss.miss_rate = 0.03
 
     data = config.data
     data.root = "data/MOT17"

@@ -21,10 +21,11 @@ def get_config() -> ConfigDict:
     model.generator = "frozen_detr"
     model.image_size = (800, 1333)
     model.pointer = True
+    model.uses_elapsed_time = True
     model.detector.dim = 64
     model.detector.hidden = 128
     model.detector.heads = 4
-    model.detector.dropout = 0.2
+    model.detector.dropout = 0.3
     model.memory_encoder_layers = 1
     model.memory_decoder_layers = 2
     model.capacity = 64
@@ -39,6 +40,7 @@ def get_config() -> ConfigDict:
     loss.least_iou = 0.4
     loss.own_sightings = True
     loss.drop_rate = 0.02
+    loss.miss_rate = 0.02
     loss.false_track_rate = 0.03
     loss.box_noise = 0.03
 
@@ -47,8 +49,11 @@ def get_config() -> ConfigDict:
     data.exclude = ("MOT17-05", "MOT17-10", "MOT17-13")
     data.span = (0.0, 0.5)  # When comparing settings, end this at 0.4 to hold the validation frames out.
     data.validation_span = (0.4, 0.5)
-    data.views = 3
-    data.max_interval = 4
+    data.views = 5
+    data.detect_every = 3
+    data.crop_resolution = 0.75
+    data.occluders = 3
+    data.max_interval = 9
     data.threads = 2
 
     train = config.train

@@ -18,6 +18,8 @@ _BENCHMARKS_BY_MODULE = {
     "tracking": ("update", "cameras", "appearance", "precision"),
     "video": ("video",),
     "commands": ("evaluate", "start"),
+    "counting": ("counting",),
+    "tables": ("tables",),
     "training": ("memory", "loader"),
 }
 _MODULE_OF = {name: module for module, names in _BENCHMARKS_BY_MODULE.items() for name in names}

@@ -39,7 +39,7 @@ class _Cost(NamedTuple):
         return f"{format_duration(self.seconds)} and {self.peak_bytes / 1e6:,.0f} MB"
 
 
-def tables(row_count: int = _ROWS, formats: tuple[str, ...] = tuple(BOX_FILES)) -> Iterator[Row]:
+def tables(_: Path, row_count: int = _ROWS, formats: tuple[str, ...] = tuple(BOX_FILES)) -> Iterator[Row]:
     """Yields a row for writing and one for reading each format. Each measurement has a process of its own."""
     sizes = row_count // _SIZE_RATIO, row_count
     for name in formats:
@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--formats", nargs="+", choices=BOX_FILES, default=tuple(BOX_FILES))
     arguments = parser.parse_args()
     print_header()
-    for row in tables(arguments.rows, arguments.formats):
+    for row in tables(Path(), arguments.rows, arguments.formats):
         print(row, flush=True)
 
 

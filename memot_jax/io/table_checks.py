@@ -60,10 +60,17 @@ def ids_only_count_rows(frames: np.ndarray, ids: np.ndarray, boxes: np.ndarray) 
     order = np.lexsort((ids, frames))
     if (np.diff(ids[order])[np.diff(frames[order]) == 0] != 1).any():
         return False
+    _, first_rows = np.unique(frames[order], return_index=True)
+    first_ids = ids[order[first_rows]]
+    if len(np.unique(ids)) == len(ids):  # they count on through the file
+        return len(first_ids) > _MAX_COINCIDENCES
+    if (first_ids != first_ids[0]).any():  # they do not start anew in each frame either
+        return False
+
+    # An object may come back anywhere after a gap, so only a jump from one of the file's frames to the next counts.
+    _, frame_indices = np.unique(frames, return_inverse=True)
     order = np.lexsort((frames, ids))
-    continued = np.flatnonzero(np.diff(ids[order]) == 0)
-    if not len(continued):
-        return len(np.unique(frames)) > _MAX_COINCIDENCES
+    continued = np.flatnonzero((np.diff(ids[order]) == 0) & (np.diff(frame_indices[order]) == 1))
     jumps = pairwise_iou(boxes[order[continued], None], boxes[order[continued + 1], None]) == 0
     return bool(jumps.sum() > _MAX_COINCIDENCES and jumps.mean() > _MAX_JUMP_FRACTION)
 

@@ -38,8 +38,6 @@ class FrameReader:
         if not file:
             return self._tracker.see(np.asarray(frame.image))
         image = frame.image if self._needs_images else None
-        if image is not None and _is_blank(image):  # It would make all objects look exactly alike.
-            image = None
         return self._tracker.preprocessor.from_detections(file.at(frame.number), image)
 
     def accept(self, frame: Frame, inputs: ModelInputs, schedule: Schedule) -> ModelInputs:
@@ -116,9 +114,3 @@ class FrameReader:
             raise
         if skipped:
             yield skipped, True
-
-
-def _is_blank(image: np.ndarray) -> bool:
-    """Returns whether an image has one colour, as a placeholder has. Its middle row nearly always settles that."""
-    colour = image[0, 0]
-    return bool((image[len(image) // 2] == colour).all() and (image == colour).all())

@@ -6,13 +6,14 @@ from typing import Protocol
 import numpy as np
 
 from memot_jax.core.defaults import DetectFps
-from memot_jax.core.geometry import pairwise_iou
+from memot_jax.core.geometry import pairwise_iou, to_corners
 from memot_jax.tracking.preprocessing import ModelInputs
 
 _CALM_FPS = 7.4  # the least rate while little moves; it makes every fourth frame of 30 a second, or of 29.97
 # The scene's speed is read from the confident detections: those above this score, and above this part of the best.
 _MIN_SCORE = 0.3
 _MIN_RELATIVE_SCORE = 0.6
+_MIN_PROPOSAL_SCORE = 0.1  # DETR's other queries lie all over the image, so any box would seem to have stayed on one
 # A detection has moved far if its IoU with every box of the detector's last frame is below the first of these, and
 # little if its IoU with one of them is above the second.
 _FAR_IOU = 0.4
@@ -70,8 +71,7 @@ class AdaptiveRate:
 
     def observe(self, time: float, inputs: ModelInputs) -> None:
         """Halves the stride if many boxes have moved far since the last detection, and doubles it if few have."""
-        boxes = inputs.inputs["boxes"]
-        scores = inputs.inputs["scores"]
+        boxes, scores = _boxes_and_scores(inputs)
         last_boxes = self._observed_boxes
         stride = round((time - self._observed_time) / self._period)  # not always the present one, as results come late
         self._observed_boxes = boxes
@@ -85,6 +85,16 @@ class AdaptiveRate:
             self._stride = max(min(stride // 2, self._stride), 1)
         elif np.count_nonzero(ious < _LITTLE_IOU) <= few:
             self._stride = min(max(2 * stride, self._stride), self._max_stride)
+
+
+def _boxes_and_scores(inputs: ModelInputs) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a frame's detections. For a MeMOT on a frozen DETR, they are the proposals that may hold an object."""
+    arrays = inputs.inputs
+    if "proposals" not in arrays:
+        return arrays["boxes"], arrays["scores"]
+    scores = arrays["chances"].max(axis=1)
+    is_object = scores >= _MIN_PROPOSAL_SCORE
+    return to_corners(arrays["proposals"][is_object]), scores[is_object]
 
 
 def make_schedule(detect_fps: DetectFps, fps: float) -> Schedule:

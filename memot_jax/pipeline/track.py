@@ -61,7 +61,7 @@ def track_video(
         detector: as for `Tracker`. A callable gets the frames that are due, in order, on a background thread.
         detect_fps: how many times a second the detector runs. "all" is on every frame, and "auto" is about 7.5 times,
             or more while objects move fast. Every frame gets tracks. The default is "auto", except for a detections
-            file and for MeMOT.
+            file, and for a MeMOT that is not told the time between frames.
         appearance: as for `Tracker`.
         precision: as for `Tracker`.
         device: as for `Tracker`.
@@ -159,8 +159,9 @@ def choose_detect_fps(asked: DetectFps | None, source: Source, tracker: Tracker)
     """Returns the detector's rate. By default, frames are skipped only where that saves a detector's time."""
     if asked is None:
         asked = "all" if source.detections else "auto"
-    # MeMOT has no detections to read the scene's speed from, and its memory counts in frames.
-    return "all" if asked == "auto" and not tracker.takes_boxes else asked
+    model = tracker.model.model
+    can_skip_frames = tracker.takes_boxes or "elapsed" in model.input_shapes(max_detections=0, feature_size=0)
+    return "all" if asked == "auto" and not can_skip_frames else asked
 
 
 def result_class_ids(source: Source, tracker: Tracker) -> np.ndarray | None:
