@@ -11,8 +11,8 @@ DEMO ?= runs/demo
 .PHONY: demo test lint docs test-slow test-rtsp test-install test-real test-parity test-kernel test-processes test-browser speed
 
 demo: $(VENV)/installed
-	$(BIN)/memot train --config=configs/synthetic.py --workdir=$(DEMO)/model
-	$(BIN)/python -m data_pipelines.synthetic $(DEMO)/scenes
+	$(BIN)/memot train --config=configs/exchanges.py --workdir=$(DEMO)/model
+	$(BIN)/python -m data_pipelines.synthetic $(DEMO)/scenes --exchanges 1
 	$(BIN)/memot track $(DEMO)/scenes --model $(DEMO)/model --out $(DEMO)/tracks --video
 	$(BIN)/memot evaluate $(DEMO)/scenes $(DEMO)/tracks
 	@echo "The videos are in $(DEMO)/tracks"

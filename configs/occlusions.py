@@ -1,10 +1,10 @@
-"""The base for MeMOT's ablations on a CPU: the demo with longer occlusions, and the paper's 24 frames of memory.
+"""The model of synthetic.py with longer occlusions, and the paper's 24 frames of memory.
 
     python -m memot_jax.train --config=configs/occlusions.py
 
 Cost: about six minutes on one CPU core.
-Score: HOTA 76.6, MOTA 82.5 and IDF1 85.6 on 60 test scenes, as the mean of two seeds. docs/ablations.md has the
-command that trains and scores its variants.
+Score: HOTA 76.6, MOTA 82.5 and IDF1 85.6 on 60 test scenes, as the mean of two seeds. Position alone solves most
+of these scenes, so exchanges.py is the better test of the memory.
 """
 
 from ml_collections import ConfigDict
@@ -13,7 +13,7 @@ from memot_jax.training.experiment import read_config
 
 
 def get_config() -> ConfigDict:
-    """Returns the demo's config, with wider pillars and with clips that are long enough to span an occlusion."""
+    """Returns the synthetic config, with wider pillars and with clips that are long enough to span an occlusion."""
     config = read_config("synthetic")
 
     model = config.model

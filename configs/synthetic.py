@@ -1,10 +1,10 @@
-"""The demo: a small MeMOT, trained from scratch on generated scenes. It needs no download.
+"""A small MeMOT, trained from scratch on generated scenes. It needs no download.
 
     python -m memot_jax.train --config=configs/synthetic.py
 
 Cost: about three minutes on two cores of an AMD EPYC (Zen 5).
-Score: HOTA 68.9, MOTA 75.2 and IDF1 75.5 on the eight test scenes that `make demo` tracks. That is one seed, and
-rounding alone moves it by a point or two.
+Score: HOTA 67.7, MOTA 68.2 and IDF1 75.0 on the eight scenes that `python -m data_pipelines.synthetic DIR` writes. That
+is one seed, and rounding alone moves it by a point or two.
 """
 
 from ml_collections import ConfigDict

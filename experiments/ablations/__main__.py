@@ -1,6 +1,6 @@
 """Trains, tracks and scores variants of a config, and prints their scores next to the paper's.
 
-    python -m experiments.ablations --config occlusions --test scenes --rows memot,long-3 --seeds 3
+    python -m experiments.ablations --config exchanges --test scenes --rows memot,long-3 --seeds 3
 
 Options of the form --config.NAME=VALUE are passed to every run. Run the command again to resume it.
 """
@@ -91,7 +91,7 @@ def format_cell(values: Sequence[float], published: float | None) -> str:
 def main() -> None:
     """Runs the variants that the command line selects, and reports on them."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--config", required=True, help="such as occlusions, mot17_ablation or mmtt")
+    parser.add_argument("--config", required=True, help="such as exchanges, mot17_ablation or mmtt")
     parser.add_argument("--test", type=Path, required=True, help="labelled sequences that no run trains on")
     parser.add_argument("--detections", help="for MMTT: the detections file within each test sequence")
     parser.add_argument("--rows", help="comma-separated names from rows.py (default: all)")

@@ -160,9 +160,11 @@ class Counts:
         """Returns a zone's totals in each bin. A visit's dwell time goes to the bin that the visit starts in."""
         unit = "seconds" if self.has_times else "frames"
         visits = _visits(events)
-        dwells = collections.defaultdict(list)
+        dwells: dict[int, list[float]] = collections.defaultdict(list)
         for visit, index in zip(visits, _bins_of(self._times([start for start, _ in visits]), edges), strict=True):
-            dwells[index].append(visit.end.dwell_seconds if self.has_times else visit.end.dwell_frames)
+            dwell = visit.end.dwell_seconds if self.has_times else visit.end.dwell_frames
+            assert dwell is not None  # as at the end of every visit
+            dwells[index].append(dwell)
         steps = np.array([1 if event.kind in VISIT_STARTS else -1 for event in events], int)
         mean_occupancy, peak_occupancy = _occupancy_by_bin(self._times(events), steps, edges)
         columns: dict[str, list[Any]] = {

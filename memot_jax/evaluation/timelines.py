@@ -175,5 +175,6 @@ def _find_changes(classes: list[MatchedBoxes], kind: Kind) -> list[Mistake]:
         sizes = np.minimum(lengths[:-1], lengths[1:])
         for index, size in zip(boundaries.tolist(), sizes.tolist(), strict=True):
             if same_id[index]:
-                changes.append(Mistake(kind, boxes.observation(rows[index]), boxes.observation(rows[index + 1]), size))
+                before, after = rows[index : index + 2].tolist()
+                changes.append(Mistake(kind, boxes.observation(before), boxes.observation(after), size))
     return sorted(changes, key=lambda change: change.end.frame)

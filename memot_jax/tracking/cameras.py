@@ -29,7 +29,8 @@ class Cameras:
     def __init__(self, count: int = 0, model: str | Path | TrainedModel = DEFAULT_MODEL, **options: Any) -> None:
         if count < 0:
             raise InputError(f"there cannot be {count} cameras")
-        self._options = options | {"detector": open_detector(options.get("detector"), options.get("device"))}
+        detector = open_detector(options.get("detector"), options.get("device"))
+        self._options: dict[str, Any] = options | {"detector": detector}
         self._model = Tracker(model, **self._options).model  # This checks the options even if there is no camera yet.
         self._trackers: dict[Name, Tracker] = {}
         self._next_number = 0

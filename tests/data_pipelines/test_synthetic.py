@@ -19,7 +19,7 @@ def colours_of_objects(scene):
     return np.frombuffer(scene.palette, np.uint8).reshape(-1, 3)[1:-1]
 
 
-def test_the_demos_scenes_have_lookalikes_crossings_full_occlusions_entries_and_exits():
+def test_the_default_scenes_have_lookalikes_crossings_full_occlusions_entries_and_exits():
     entries = exits = crossings = 0
     for number in range(8):
         scene = synthetic.scene("test", number, CROSSINGS)

@@ -145,6 +145,7 @@ AMBIGUOUS_TABLES = {
     "no ids": (csv(NAMED.assign(id=-1)), "row 2: .*detections cannot serve", None),
     "a slip among numbers": (csv(NAMED).replace("\n6,2", "\n6,z"), "row 13: column 2 is 'z'", None),
     "cut short": (NAMED.to_json(orient="records")[:-1], "record 13: .*cut short", None),
+    "UTF-16": (csv(NAMED).encode("utf-16-le").decode(), "row 1: not UTF-8", None),
     "no records": ("[[1, 2]]", "row 1", None),
 }
 

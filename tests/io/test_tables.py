@@ -155,7 +155,7 @@ def test_detections_whose_ids_only_count_the_rows_are_read_with_a_warning(read):
 
 
 def test_fast_objects_that_follow_each_other_get_no_warning(read):
-    rows = "".join(f"{frame},{1 + frame // 4},{100 * (frame % 4)},0,50,50,0.9\n" for frame in range(1, 21))
+    rows = "".join(f"{frame},{1 + frame // 4},{100 * (frame % 4) + frame},0,50,50,0.9\n" for frame in range(1, 21))
     with warnings.catch_warnings(action="error"):
         assert len(read(rows)) == 20
 

@@ -84,7 +84,7 @@ def test_a_track_is_kept_past_its_window_and_a_single_confidence_has_no_uniquene
 
 
 @pytest.mark.parametrize(
-    ("config_name", "architecture"), [("occlusions", "memot"), ("mot17_ablation", "memot"), ("mmtt", "mmtt")]
+    ("config_name", "architecture"), [("exchanges", "memot"), ("mot17_ablation", "memot"), ("mmtt", "mmtt")]
 )
 def test_every_row_of_the_ablations_is_a_valid_and_different_model(config_name, architecture):
     models = set()

@@ -107,10 +107,11 @@ class CellCollector:
         for row, cell in enumerate(cells):
             text = _text_of(cell)
             number = self._number(text)
+            line_number = int(self._line_numbers[-1][row])
             if number is None:
-                raise self._not_a_number(name, text, self._line_numbers[-1][row])
+                raise self._not_a_number(name, text, line_number)
             if self._has_decimal_commas:
-                self._check_decimal_mark(text, self._line_numbers[-1][row])
+                self._check_decimal_mark(text, line_number)
             numbers[row] = number
         return numbers
 

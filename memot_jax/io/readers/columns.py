@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import zipfile
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -22,6 +22,11 @@ def open_text(path: FilePath) -> IO[str]:
     """Opens a table as UTF-8 text, unless it is past the limit on size."""
     check_size(path)
     return path.open("r", encoding="utf-8-sig", errors="replace")
+
+
+def beside(path: FilePath, name: str) -> FilePath:
+    """Returns the path with this name in the same folder, on disk or within the archive."""
+    return cast("FilePath", path.parent) / name
 
 
 def check_size(path: FilePath) -> None:

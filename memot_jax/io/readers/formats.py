@@ -9,7 +9,7 @@ from memot_jax.core.errors import InputError
 from memot_jax.io.classes import read_class_names
 from memot_jax.io.footage import Footage
 from memot_jax.io.read_options import ReadOptions
-from memot_jax.io.readers.columns import Columns, FilePath, open_text
+from memot_jax.io.readers.columns import Columns, FilePath, beside, open_text
 from memot_jax.io.readers.cvat import read_cvat_xml
 from memot_jax.io.readers.delimited import DelimitedText
 from memot_jax.io.readers.headers import is_complete, known_columns
@@ -58,6 +58,8 @@ def read_columns(path: Path, options: ReadOptions, footage: Footage, detections:
 def _read_file(path: FilePath, options: ReadOptions, footage: Footage, detections: bool) -> Columns:
     with open_text(path) as file:
         start = file.read(100).lstrip()
+    if "\0" in start:
+        raise InputError(f"{path}, row 1: not UTF-8 text; save the file as UTF-8")
     suffix = path.suffix.lower()
     if suffix == ".xml" or start.startswith(("<?xml", "<annotations")):
         return read_cvat_xml(path, options.checks)
@@ -128,7 +130,7 @@ def _glob(folder: FilePath, pattern: str) -> list[FilePath]:
 
 def _with_labels_beside(columns: Columns, file: FilePath) -> Columns:
     """Returns the columns of an export's gt.txt with the class names of its labels.txt."""
-    names = read_class_names(file.parent / "labels.txt")
+    names = read_class_names(beside(file, "labels.txt"))
     if columns.format != "mot" or not names or "class" not in columns.values:
         return columns
     start_is_known = bool((columns.values["frame"] > 0).all())

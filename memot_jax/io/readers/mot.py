@@ -28,8 +28,8 @@ _SAMPLE_ROWS = 100_000
 def read_mot(text: DelimitedText, options: ReadOptions, detections: bool) -> Columns:
     """Reads a table with no header by the positions of its columns. `options` may say that the boxes differ."""
     layout = options.format if options.format in BOX_COLUMNS else "mot"
-    names = ("frame", "id", *BOX_COLUMNS[layout], *_OPTIONAL_COLUMNS)
-    names = names[: max(text.width - text.indent, _REQUIRED_COLUMN_COUNT)]
+    all_names = ("frame", "id", *BOX_COLUMNS[layout], *_OPTIONAL_COLUMNS)
+    names = all_names[: max(text.width - text.indent, _REQUIRED_COLUMN_COUNT)]
     if detections and options.checks:
         _check_has_id_column(text)
     columns = text.read({name: text.indent + position for position, name in enumerate(names)})

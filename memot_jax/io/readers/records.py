@@ -32,7 +32,8 @@ def read_json(path: FilePath, options: ReadOptions, footage: Footage, detections
     places = Places(str(path), "record")
     with open_text(path) as file:
         batches = _flat_batches(_records(file, str(path), footage), options, places)
-        first_numbers, first_rows = next(batches, ([], []))
+        first_batch: tuple[list[int], list[Record]] = next(batches, ([], []))
+        _, first_rows = first_batch
         keys = list(dict.fromkeys(key for row in first_rows for key in row)) or ["frame", "id", *BOX_COLUMNS["mot"]]
         positions = columns_to_read(keys, options, detections, places.describe(1))
         if detections and options.checks:
@@ -40,7 +41,7 @@ def read_json(path: FilePath, options: ReadOptions, footage: Footage, detections
 
         key_of = {name: keys[position] for name, position in positions.items()}
         collector = CellCollector(places, key_of)
-        for numbers, rows in itertools.chain([(first_numbers, first_rows)], batches):
+        for numbers, rows in itertools.chain([first_batch], batches):
             collector.add(numbers, {name: [row.get(key) for row in rows] for name, key in key_of.items()})
     return dataclasses.replace(collector.finish(footage, options.checks), format="json")
 

@@ -12,7 +12,7 @@ from memot_jax.io.classes import read_class_names
 from memot_jax.io.footage import Footage
 from memot_jax.io.images import list_images
 from memot_jax.io.readers.cells import CellCollector
-from memot_jax.io.readers.columns import Columns, FilePath, Places, open_text
+from memot_jax.io.readers.columns import Columns, FilePath, Places, beside, open_text
 from memot_jax.io.readers.delimited import is_number
 
 _REQUIRED_COLUMNS = ("class", "centre_x", "centre_y", "width", "height")
@@ -129,5 +129,5 @@ def _scale_to_pixels(values: dict[str, np.ndarray], footage: Footage) -> None:
 
 def _class_names(folder: FilePath) -> dict[int, str]:
     """Returns the names in a list of classes that is in the folder, or next to it. They count from 0."""
-    files = (place / name for place in (folder, folder.parent) for name in _NAMES_FILES)
+    files = [folder / name for name in _NAMES_FILES] + [beside(folder, name) for name in _NAMES_FILES]
     return dict(enumerate(next((read_class_names(file) for file in files if file.is_file()), ())))
