@@ -2,8 +2,9 @@
 
     python -m memot_jax.train --config=configs/exchanges.py
 
-Cost: COST
-Score: SCORE
+Cost: about seven minutes on one core of an AMD EPYC (Zen 5).
+Score: 96% of ids survive a gap of 9 to 20 frames, where a guess keeps 25%. That is the mean of three seeds, with HOTA
+74.6 and IDF1 95.3. docs/ablations.md has the method.
 """
 
 from ml_collections import ConfigDict

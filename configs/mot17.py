@@ -3,7 +3,8 @@
     python -m memot_jax.train --config=configs/mot17.py \
         --config.data.root=data/MOT17 --config.data.crowdhuman=data/CrowdHuman
 
-Cost: the paper trains for 200 epochs on eight A100s.
+Cost: the paper trains for 200 epochs on eight A100s. That is 242,000 steps and 31 million frames, so each 0.1 s that a
+device takes for a frame makes 4.5 days. Divide the log's s/step by its clip length to get that time.
 Score: the paper reports HOTA 56.9, MOTA 72.5 and IDF1 69.0 on the test set. That has not been reproduced with this
 code, as the schedule has not been run to its end.
 """

@@ -17,7 +17,7 @@ import numpy as np
 
 from experiments.ablations import survival
 from experiments.ablations.position import track_by_position
-from experiments.ablations.rows import METRICS, ROWS, Row
+from experiments.ablations.rows import EXTRA_LOSSES, METRICS, ROWS, Row
 from memot_jax.evaluation import evaluate
 from memot_jax.evaluation.files import find_pairs, read_pair
 from memot_jax.io.tables import Table
@@ -99,7 +99,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="the number of runs at a time")
     parser.add_argument("--out", type=Path, help="default: runs/ablations/<the config's name>")
     arguments, overrides = parser.parse_known_args()
-    known_rows = ROWS.get(read_config(arguments.config).architecture, {})
+    config = read_config(arguments.config)
+    known_rows = ROWS.get(config.architecture, {})
+    if config.architecture == "memot" and config.model.loss.reid_weight:
+        known_rows = known_rows | EXTRA_LOSSES
     names = arguments.rows.split(",") if arguments.rows else list(known_rows)
     if not names or not known_rows.keys() >= set(names):
         parser.error(f"the rows of this config's model are: {', '.join(known_rows) or 'none'}")

@@ -46,7 +46,9 @@ MEMOT = {
     "one-confidence": Row("table 8", "confidence=single", Published(52.86, 69.09, 63.51, 104)),
     # The long-term memory and the DMAT can each carry an occluded track's appearance. This row has neither.
     "long-3-fixed-dmat": Row("ours", "long_term=3 keep=24 update_dmat=false"),
-    # These take away the losses that configs/exchanges.py adds to the paper's.
+}
+# These take away the two losses that configs/exchanges.py adds to the paper's, so they apply only to such a config.
+EXTRA_LOSSES = {
     "no-reid-loss": Row("ours", "loss.reid_weight=0"),
     "no-attention-loss": Row("ours", "loss.attention_weight=0"),
     "neither-loss": Row("ours", "loss.reid_weight=0 loss.attention_weight=0"),

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from experiments.ablations.rows import ROWS
+from experiments.ablations.rows import EXTRA_LOSSES, ROWS
 from memot_jax.models.memory import Memory
 from memot_jax.models.memot.aggregators import MaxPooling, MeanPooling
 from memot_jax.models.memot.network import Network
@@ -84,14 +84,15 @@ def test_a_track_is_kept_past_its_window_and_a_single_confidence_has_no_uniquene
 
 
 @pytest.mark.parametrize(
-    ("config_name", "architecture"), [("exchanges", "memot"), ("mot17_ablation", "memot"), ("mmtt", "mmtt")]
+    ("config_name", "rows"),
+    [("exchanges", ROWS["memot"] | EXTRA_LOSSES), ("mot17_ablation", ROWS["memot"]), ("mmtt", ROWS["mmtt"])],
 )
-def test_every_row_of_the_ablations_is_a_valid_and_different_model(config_name, architecture):
+def test_every_row_of_the_ablations_is_a_valid_and_different_model(config_name, rows):
     models = set()
-    for row in ROWS[architecture].values():
+    for row in rows.values():
         config = read_config(config_name)
         for setting in row.settings.split():
             name, value = setting.split("=")
             override(config, f"model.{name}", value)
         models.add(Experiment.from_config(config).model)
-    assert len(models) == len(ROWS[architecture])
+    assert len(models) == len(rows)

@@ -32,7 +32,7 @@ def read_json(path: FilePath, options: ReadOptions, footage: Footage, detections
     places = Places(str(path), "record")
     with open_text(path) as file:
         batches = _flat_batches(_records(file, str(path), footage), options, places)
-        first_batch: tuple[list[int], list[Record]] = next(batches, ([], []))
+        first_batch = next(batches, (np.zeros(0, int), list[Record]()))
         _, first_rows = first_batch
         keys = list(dict.fromkeys(key for row in first_rows for key in row)) or ["frame", "id", *BOX_COLUMNS["mot"]]
         positions = columns_to_read(keys, options, detections, places.describe(1))
