@@ -36,7 +36,9 @@ def assert_same(actual, expected):
 
 @pytest.mark.slow
 def test_every_parameter_gets_a_finite_gradient():
-    for name, value in loss_and_gradients(tiny.clip(IDS)).items():
+    values = loss_and_gradients(tiny.clip(IDS))
+    assert values.pop("positives/old_tracks") == 0  # a count for the log; no track grows old in four frames
+    for name, value in values.items():
         assert np.isfinite(value).all(), name
         assert np.any(value) or name.endswith("key/bias"), name  # a softmax ignores a shift of all keys
 
