@@ -1,10 +1,9 @@
-"""The shipped memot-detr: a small MeMOT on a frozen DETR, trained on the first halves of four MOT17 videos.
+"""A small MeMOT on a frozen DETR, trained on the first halves of four MOT17 videos.
 
     python -m memot_jax.train --config=configs/mot17_detr.py --config.data.root=data/MOT17
 
-Cost: on an AMD EPYC (Zen 5), about 30 minutes of two cores to cache DETR's outputs, and then 33 minutes of one core
-for the 4,000 steps.
-Score: HOTA 46.5 and IDF1 54.6 on the second halves of those videos, from one seed.
+Cost: on one core of an AMD EPYC (Zen 5), 35 minutes to cache DETR's outputs, and then 45 minutes for the 4,000 steps.
+Score: HOTA 46.1 on the second halves of those videos, and 46.4 on three videos of MOT15, from one seed.
 """
 
 from ml_collections import ConfigDict

@@ -5,6 +5,7 @@ import numpy as np
 from flax import traverse_util
 
 from memot_jax.core.errors import InputError, UnavailableError
+from memot_jax.models.memot import MeMOT
 from memot_jax.models.protocol import InputType, Model, Params
 from memot_jax.weights.deformable_detr import convert_deformable_detr
 from memot_jax.weights.hub import open_checkpoint
@@ -12,6 +13,8 @@ from memot_jax.weights.loading import is_model, load
 from memot_jax.weights.resnet import convert_resnet
 
 RANDOM = "random"
+# The layers that read a query's role features, of which the elapsed time is the last.
+_ROLE_KERNELS = {"memory_decoder/role/kernel", "memory_decoder/relations/roles/kernel"}
 
 
 def import_weights(model: Model, source: str) -> tuple[Params, str]:
@@ -77,9 +80,23 @@ def _import_trained_model(model: Model, source: str) -> tuple[Params, str]:
     source_classes = trained.model.classes
     if source_classes != model.classes:
         params = _match_classes(model, params, source_classes)
+    if _uses_elapsed_time(model) and not _uses_elapsed_time(trained.model):
+        params = _ignoring_elapsed_time(params)
     new_classes = [name for name in model.classes if name not in source_classes]
     remark = f", with new scores for {', '.join(new_classes)}" if new_classes else ""
     return params, f"Starting from {source}{remark}."
+
+
+def _uses_elapsed_time(model: Model) -> bool:
+    return isinstance(model, MeMOT) and model.config.uses_elapsed_time
+
+
+def _ignoring_elapsed_time(params: Params) -> Params:
+    """Gives a MeMOT's parameters weights of zero for the elapsed time, so that it starts out as the same model."""
+    flat_params = traverse_util.flatten_dict(params, sep="/")
+    for path in flat_params.keys() & _ROLE_KERNELS:
+        flat_params[path] = np.pad(flat_params[path], [(0, 1), (0, 0)])
+    return dict(traverse_util.unflatten_dict(flat_params, sep="/"))
 
 
 def _match_classes(model: Model, params: Params, source_classes: tuple[str, ...]) -> Params:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import memot_jax
 from data_pipelines.batching import Batching
 from data_pipelines.images.config import DataConfig
 from memot_jax.core.errors import InputError
@@ -13,6 +14,9 @@ from memot_jax.detectors import detr
 from memot_jax.training.experiment import Experiment, read_config
 from memot_jax.training.loaders import frozen_detr
 from memot_jax.training.schedule import Schedule
+from memot_jax.weights.pretrained import import_weights
+from memot_jax.weights.trained import TrainedModel
+from tests.fixtures import make_models
 from tests.folders import write_sequence
 
 
@@ -103,6 +107,40 @@ def test_an_image_of_another_size_is_refused(calls, yard):
 def test_a_labelled_class_that_the_model_lacks_is_refused_with_the_override(yard):
     with pytest.raises(InputError, match=r"--config\.model\.classes=car,person"):
         open_loader(experiment_on(yard, classes=("person",)))
+
+
+def started_from_an_older_model():
+    """Returns 0.1.0's memot-detr, and today's model of that config with its weights."""
+    folder = make_models.FOLDER / "format1" / "models" / "memot-detr"
+    model = Experiment.from_config(read_config("mot17_detr")).model
+    params, _ = import_weights(model, str(folder))
+    return memot_jax.load(folder), TrainedModel(model, params)
+
+
+def test_a_model_that_counted_frames_is_fine_tuned_from_the_same_tracks_and_can_then_learn_the_elapsed_time():
+    old, new = started_from_an_older_model()
+    frames = make_models.frames_for("memot-detr")
+
+    def last_tracks(trained, elapsed):
+        return make_models.last_tracks(trained, [frame | {"elapsed": np.float32(elapsed)} for frame in frames])
+
+    expected = make_models.last_tracks(old, frames)
+    assert expected
+    np.testing.assert_allclose(last_tracks(new, 0.4), expected, atol=1e-4)
+    role = new.params["memory_decoder"]["role"]
+    role["kernel"][-1] = 0.01 * np.arange(role["kernel"].shape[1])
+    assert last_tracks(new, 0.4) != last_tracks(new, 0.1)
+
+
+def test_the_detector_skips_frames_only_for_a_memot_that_is_told_the_elapsed_time(calls, tmp_path):
+    sequence = write_sequence(tmp_path / "street", frames=12)
+    detected_counts = []
+    for trained in started_from_an_older_model():
+        calls.clear()
+        assert len(list(memot_jax.track_video(sequence, trained))) == 12
+        detected_counts.append(len(calls))
+    assert detected_counts[0] == 12
+    assert detected_counts[1] < 10
 
 
 @pytest.mark.slow
