@@ -49,10 +49,10 @@ def get_config() -> ConfigDict:
     data.span = (0.0, 0.5)  # When comparing settings, end this at 0.4 to hold the validation frames out.
     data.validation_span = (0.4, 0.5)
     data.views = 5
-    data.detect_every = 3
+    data.detect_fps = 10.0
     data.crop_resolution = 0.75
     data.occluders = 3
-    data.max_interval = 9
+    data.max_interval = 3
     data.threads = 2
 
     train = config.train

@@ -20,7 +20,7 @@ from memot_jax.io.images import read_image
 
 
 class CachedVideo:
-    """A detector's outputs for one version of a video, which has every `config.detect_every`-th frame.
+    """A detector's outputs for one version of a video, which has about `config.detect_fps` frames a second.
 
     Args:
         excerpt: the video.
@@ -37,14 +37,15 @@ class CachedVideo:
 
     def __init__(self, excerpt: Excerpt, version: int, detector_settings: object, config: DataConfig) -> None:
         name = excerpt.sequence.name
-        step = min(config.detect_every, len(excerpt.images))
+        fps = excerpt.sequence.fps or DEFAULT_FPS
+        step = int(np.clip(round(fps / (config.detect_fps or fps)), 1, len(excerpt.images)))
         first = min(excerpt.images)
         # The frames do not depend on where the excerpt starts, so that training and validation share their outputs.
         self.frames = range(first + (version + 1 - first) % step, max(excerpt.images) + 1, step)
         self._files = [excerpt.images[number] for number in self.frames]
         self.size = read_image(self._files[0]).size
         self.views = numbered_views(self.size, self.frames, version, config, seed=zlib.crc32(name.encode()))
-        self.period = step / (excerpt.sequence.fps or DEFAULT_FPS)
+        self.period = step / fps
         self._keys = [(ImageKey.of(file), view) for file, view in zip(self._files, self.views, strict=True)]
         self._cache = DetectionCache(Path(config.cache) / "frozen", name, detector_settings)
 
@@ -102,9 +103,6 @@ class CachedVideos:
 
 class CachedClips(ClipSampler[CachedVideos]):
     """Draws each clip from one version of a video. As those are few, `config.flip` also reverses half the clips."""
-
-    def __init__(self, videos: CachedVideos, config: DataConfig) -> None:
-        super().__init__([videos], config, frame_step=config.detect_every)
 
     def clip(self, anchor: int, length: int, rng: np.random.Generator) -> Example:
         """Draws a clip near frame `anchor`.

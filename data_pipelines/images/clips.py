@@ -26,10 +26,9 @@ class ClipLocation[Source: VideoSource]:
 class ClipSampler[Source: VideoSource](abc.ABC):
     """Draws one clip an epoch for every frame of some data sets, so that each set counts in proportion to its size."""
 
-    def __init__(self, sources: Sequence[Source], config: DataConfig, frame_step: int = 1) -> None:
-        """`frame_step` is the number of a video's frames that each frame in the sources stands for."""
+    def __init__(self, sources: Sequence[Source], config: DataConfig) -> None:
         self._config = config
-        self._intervals = range(max(config.min_interval // frame_step, 1), config.max_interval // frame_step + 1)
+        self._intervals = range(config.min_interval, config.max_interval + 1)
         self._videos = [(source, video) for source in sources for video in range(len(source.lengths))]
         lengths = [length for source in sources for length in source.lengths]
         self._first_frames = np.cumsum([0, *lengths])

@@ -22,7 +22,8 @@ class DataConfig:
         detector: the frozen DETR, as a Hugging Face name or a folder with a copy.
         views: the number of augmented versions of each video that the frozen DETR is run on: the plain one, the
             mirrored one, and then crops that pan. Each takes 0.6 MB a frame.
-        detect_every: each of those views has only every so many frames, so a clip's interval is a multiple of this.
+        detect_fps: about how many frames a second each of those views has, or 0 for all. A clip's intervals count
+            only those frames.
         crop_resolution: the size at which the frozen DETR sees a crop, as a fraction of the plain image's.
         exchanges: the fraction of the synthetic scenes in which the objects exchange places while they are hidden.
         widest_pillar: in the synthetic scenes, which are 128 wide. Raising it hides objects for longer.
@@ -50,7 +51,7 @@ class DataConfig:
     cache: str = "~/.cache/memot_jax/tfds"
     detector: str = DEFAULT_DETECTOR
     views: int = 4
-    detect_every: int = 1
+    detect_fps: float = 0.0
     crop_resolution: float = 1.0
     exchanges: float = 0.0
     widest_pillar: float = WIDEST_PILLAR
@@ -73,10 +74,10 @@ class DataConfig:
     def __post_init__(self) -> None:
         if not (0 < self.min_crop <= 1 and 0 < self.crop_resolution <= 1):
             raise ValueError("min_crop and crop_resolution must be above 0, and at most 1")
-        if min(self.min_interval, self.max_interval, self.views, self.detect_every) < 1:
-            raise ValueError("min_interval, max_interval, views and detect_every must be at least 1")
-        if self.max_interval < max(self.min_interval, self.detect_every):
-            raise ValueError("max_interval must be at least min_interval and detect_every")
+        if min(self.min_interval, self.max_interval, self.views) < 1:
+            raise ValueError("min_interval, max_interval and views must be at least 1")
+        if self.max_interval < self.min_interval:
+            raise ValueError("max_interval must be at least min_interval")
         if self.exchanges > 1:
             raise ValueError("exchanges is a fraction from 0 to 1")
         if not NARROWEST_PILLAR <= self.widest_pillar <= WIDTH / 2:

@@ -85,7 +85,7 @@ def test_views_of_every_third_frame_share_out_the_frames_and_clips_know_their_el
     labels = "".join(f"{frame},1,{frame},12,12,8,1,1,1\n" for frame in range(1, 19))  # it moves a pixel a frame
     sequence = write_sequence(tmp_path / "street", labels, frames=18)
 
-    experiment = experiment_on(sequence, ("person",), views=3, detect_every=3, max_interval=7, flip=False, min_crop=1.0)
+    experiment = experiment_on(sequence, ("person",), views=3, detect_fps=8, max_interval=2, flip=False, min_crop=1.0)
     loader = open_loader(experiment, validate=True)
     assert loader.prepare() == 18
     assert len(calls) == 18  # the validation frames are among them

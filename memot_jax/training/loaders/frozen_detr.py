@@ -38,7 +38,7 @@ class FrozenDetrLoader(SampledClipLoader):
         self._labels = labelled_videos(self._splits.training, self._classes)
         self._training = CachedVideos(self._splits.training, self._labels, settings, config)
         self._validation = [CachedVideo(excerpt, 0, settings, config) for excerpt in self._splits.validation]
-        self._clips = CachedClips(self._training, config)
+        self._clips = CachedClips([self._training], config)
 
     def prepare(self) -> int:
         """Runs the detector wherever no earlier run has, and returns the number of training frames."""
