@@ -21,6 +21,7 @@ import numpy as np
 import supervision
 
 from experiments.headline import (
+    SPLITS,
     Excerpt,
     Split,
     TrackerFactory,
@@ -36,7 +37,7 @@ from memot_jax.core.types import Frame, Tracks
 from memot_jax.counting import Line, count
 from memot_jax.counting.options import DEFAULT_MARGIN
 from memot_jax.evaluation.overlaps import MATCH_IOU, Overlaps
-from memot_jax.evaluation.scoring import _apply_ignored_regions, _apply_rule
+from memot_jax.evaluation.scoring import scored_overlaps
 from memot_jax.io.benchmarks import rule_for
 from memot_jax.io.read_options import ReadOptions
 from memot_jax.io.sequences import Sequence
@@ -47,14 +48,8 @@ from memot_jax.tracking.tracker import Tracker
 
 type TrackVideo = Callable[[Video], Iterator[Tracks]]
 
-REPORT_SPLITS = (
-    Split("KITTI cars, YOLOX", "KITTI-car/report/*", "det/yolox.txt"),
-    Split("KITTI cars, PointRCNN", "KITTI-car/report/*", "det/pointrcnn.txt"),
-    Split("KITTI people, YOLOX", "KITTI-ped/report/*", "det/yolox_train.txt"),
-    Split("BDD100K cars", "BDD-car/report/*", "det/qdtrack.txt"),
-    Split("BDD100K people", "BDD-ped/report/*", "det/qdtrack.txt"),
-    Split("MOT17 val-half, YOLOX", "MOT17/train/*-FRCNN", "det/yolox.txt", second_half=True),
-    Split("MOT17 val-half, SDP", "MOT17/train/*-SDP", "det/det.txt", second_half=True),
+REPORT_SPLITS = tuple(
+    split for split in SPLITS if split.detections and split.name.startswith(("KITTI", "BDD100K", "MOT17"))
 )
 # The settings of both counters are chosen on these. Of MOT17, they use only the first halves.
 TRAINING_SPLITS = (
@@ -121,8 +116,7 @@ def cached_tracks(path: Path, video: Video, track: TrackVideo | None) -> Table:
 
 def scored_rows(excerpt: Excerpt, results: Table) -> Overlaps:
     """Returns the labels and the results that the sequence's benchmark scores, with their overlaps."""
-    overlaps = Overlaps.between(excerpt.labels, results)
-    return _apply_rule(_apply_ignored_regions(overlaps), rule_for(excerpt.sequence.name))
+    return scored_overlaps(excerpt.labels, results, rule_for(excerpt.sequence.name))
 
 
 def with_true_ids(video: Video) -> tuple[Table, Table]:

@@ -64,7 +64,7 @@ def numbered_views(size: tuple[int, int], frames: range, number: int, config: Da
 
     Args:
         size: the images' size.
-        frames: the indices of the frames to return a view for.
+        frames: the numbers of the frames to return a view for.
         number: the version.
         config: how much may be cropped and pasted.
         seed: a number that differs from video to video.

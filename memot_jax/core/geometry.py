@@ -67,3 +67,9 @@ def _pairwise_areas(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, 
     area = np.abs((x2 - x1) * (y2 - y1)) + _MIN_AREA
     other_area = np.abs((other_x2 - other_x1) * (other_y2 - other_y1))
     return intersection, area, other_area
+
+
+def bottom_centres(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns x and y of the middle of the lower edge of [K, 4] boxes, which is where their objects stand."""
+    left, _, right, bottom = boxes.T
+    return (left + right) / 2, bottom

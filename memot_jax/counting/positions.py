@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from memot_jax.core.geometry import bottom_centres
 from memot_jax.counting.options import CountingOptions
 
 BEYOND_MARGIN = 2  # the magnitude of a band that lies further from the line or edge than the margin
@@ -57,9 +58,3 @@ class Positions(NamedTuple):
     ) -> Iterator[Observation]:
         """Returns an observation of each of these rows. The other arguments have a value for each of them."""
         return map(Observation, frames, times, class_ids, *(column[rows].tolist() for column in self), strict=True)
-
-
-def bottom_centres(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns x and y of the middle of the lower edge of [K, 4] boxes, which is where their objects stand."""
-    left, _, right, bottom = boxes.T
-    return (left + right) / 2, bottom

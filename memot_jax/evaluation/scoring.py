@@ -130,13 +130,17 @@ def _classes_to_separate(label_classes: set[int], result_classes: set[int]) -> l
 
 def _split_by_class(sequence: Pair, class_ids: list[int]) -> Iterator[tuple[int | None, Overlaps]]:
     """Yields each class id with the overlaps to score, or None with all of them if classes are not separated."""
-    overlaps = Overlaps.between(sequence.labels, sequence.results)
-    overlaps = _apply_rule(_apply_ignored_regions(overlaps), sequence.rule)
+    overlaps = scored_overlaps(sequence.labels, sequence.results, sequence.rule)
     if class_ids and sequence.rule.has_classes:
         for class_id in class_ids:
             yield class_id, overlaps.select(overlaps.labels.classes == class_id, overlaps.results.classes == class_id)
     else:
         yield None, overlaps
+
+
+def scored_overlaps(labels: Table, results: Table, rule: Rule) -> Overlaps:
+    """Returns the labels and the results that the ignored regions and the rule leave, with their overlaps."""
+    return _apply_rule(_apply_ignored_regions(Overlaps.between(labels, results)), rule)
 
 
 def _apply_ignored_regions(overlaps: Overlaps) -> Overlaps:

@@ -7,6 +7,7 @@ import math
 from typing import TYPE_CHECKING
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.nn.initializers import Initializer
 
@@ -158,6 +159,11 @@ class BoxHead(nn.Module):
         x = nn.relu(Dense(dim, name="layer1")(x))
         bias_init = nn.initializers.constant(jnp.array([0, 0, self.size_bias, self.size_bias]))
         return ZeroDense(4, bias_init=bias_init, name="layer2")(x)
+
+
+def l2_normalize(features: Float[Array, "*B F"], epsilon: float = 1e-30) -> Float[Array, "*B F"]:
+    """Scales each row to unit L2 norm. All-zero rows stay zero. `epsilon` is added to the squared norm."""
+    return features * jax.lax.rsqrt((features**2).sum(axis=-1, keepdims=True) + epsilon)
 
 
 def sine_encoding(positions: Float[Array, "*B C"], dim: int) -> Float[Array, "*B dim"]:

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from memot_jax.counting.positions import bottom_centres
+from memot_jax.core.geometry import bottom_centres
 from memot_jax.counting.tables import counted_rows, rows_by_track
 from memot_jax.io.tables import Table
 from memot_jax.visualize.crops import clip_for_drawing

@@ -86,11 +86,6 @@ def _read_text(text: DelimitedText, options: ReadOptions, footage: Footage, dete
     return with_visdrones_rules(read_mot(text, options, detections), options)
 
 
-def holds_one_table(folder: Path) -> bool:
-    """Returns whether a folder is one video's table, as YOLO files or as an export, rather than a file for each."""
-    return len(_find_in_export(folder)) == 1
-
-
 def _read_export(root: FilePath, options: ReadOptions, footage: Footage, detections: bool) -> Columns:
     found = _find_in_export(root) or ([root] if options.format == "yolo" else [])
     if not found:

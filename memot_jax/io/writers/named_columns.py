@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from memot_jax.core.geometry import bottom_centres
 from memot_jax.io.readers.columns import STATUSES
 from memot_jax.io.tables import Table
 
@@ -90,8 +91,7 @@ class _Pieces:
     def of_rows(cls, table: Table) -> Self:
         """Returns each box as a stretch of its own."""
         assert table.times is not None
-        left, _, right, bottom = table.boxes.T
-        places = np.stack([(left + right) / 2, bottom], axis=1)
+        places = np.column_stack(bottom_centres(table.boxes))
         when_and_where = table.frames, table.times, places
         return cls(table.ids, *when_and_where, *when_and_where, table.classes, np.zeros(len(table)))
 

@@ -25,7 +25,7 @@ _REFERENCE_SIZE_RANGE = (1e-3, 4)  # in image sides; it keeps the log ratios of 
 _CERTAIN_LOGIT = 30.0  # its sigmoid is 1 in float32
 _UNIT_FEATURE_SCALE = 4  # amplifies features that lie in 0..1 before a linear layer
 _TYPICAL_ELAPSED = 0.2  # seconds
-_ELAPSED_RANGE = (0.1, 1.6)  # seconds; a shorter time looks like slower motion, and a longer one is never trained on
+_ELAPSED_RANGE = (0.1, 1.6)  # seconds; a shorter time looks like slower motion, and a longer one tells little more
 _OFFSET_SCALE = 2  # amplifies box offsets before `arcsinh` compresses the large ones
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import jax
 import jax.numpy as jnp
 
+from memot_jax.models.layers import l2_normalize
 from memot_jax.models.memot.costs import box_cost, focal_loss
 from memot_jax.models.memot.targets import NO_OBJECT, drop_low_iou_matches
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from memot_jax.models.memot.targets import Labels
 
 _REID_TEMPERATURE = 0.1
-_NORM_EPSILON = 1e-6
+_NORM_EPSILON = 1e-6  # keeps the gradient of an all-zero embedding finite
 _MIN_ATTENTION = 1e-9  # keeps its logarithm finite
 _PLACEHOLDER_COORDINATE = 0.5  # gives an unmatched query a finite target box, whose loss is then masked
 
@@ -80,7 +81,7 @@ def reid_loss(
     tracks: Float[Array, "N D"], proposals: Float[Array, "Q D"], same_object: Bool[Array, "N Q"]
 ) -> Float[Array, ""]:
     """Returns the InfoNCE loss on cosine similarities, summed over the tracks that have a proposal on their object."""
-    similarities = _unit_length(tracks) @ _unit_length(proposals).T
+    similarities = l2_normalize(tracks, _NORM_EPSILON) @ l2_normalize(proposals, _NORM_EPSILON).T
     return _choice_loss(jax.nn.log_softmax(similarities / _REID_TEMPERATURE)[None], same_object)
 
 
@@ -122,11 +123,6 @@ def _choice_loss(log_probs: Float[Array, "layers N Q"], same_object: Bool[Array,
     has_proposal = same_object.any(axis=1)
     correct = same_object | ~has_proposal[:, None]  # an empty row would have a gradient of NaN
     return link_loss(log_probs, correct, has_proposal)
-
-
-def _unit_length(rows: Float[Array, "N D"]) -> Float[Array, "N D"]:
-    """Scales each row to unit L2 norm. All-zero rows stay zero, and have a finite gradient."""
-    return rows * jax.lax.rsqrt((rows**2).sum(axis=-1, keepdims=True) + _NORM_EPSILON)
 
 
 def _query_losses(

@@ -12,10 +12,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 
+from memot_jax.models.layers import l2_normalize
 from memot_jax.models.mmtt_plus.graph import signed_log
 from memot_jax.models.mmtt_plus.running_mean import RunningMean, std
 
@@ -96,11 +96,6 @@ class SceneAppearance:
             matches=self.matches.add(samples, match_weights * distances.is_known, elapsed),
             others=self.others.add(samples, other_weights * distances.is_known, elapsed),
         )
-
-
-def l2_normalize(features: Float[Array, "*B F"]) -> Float[Array, "*B F"]:
-    """Scales each row to unit L2 norm. All-zero rows stay zero."""
-    return features * jax.lax.rsqrt((features**2).sum(axis=-1, keepdims=True) + 1e-30)
 
 
 def compare(

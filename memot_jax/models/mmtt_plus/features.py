@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from memot_jax.models.detections import class_gate
+from memot_jax.models.layers import l2_normalize
 from memot_jax.models.mmtt_plus import appearance, linear_fits
 from memot_jax.models.mmtt_plus.graph import MAX_FEATURE, Graph, clipped_offsets, signed_log
 from memot_jax.models.mmtt_plus.state import (
@@ -101,7 +102,7 @@ def build_graph(
     recent_iou = iou(predicted[:, None], candidate_boxes) * was_just_seen[:, None]
     class_allows = class_gate(memory.states.class_id, memory.seen, detections.classes[nearest], recent_iou)
     paired = alive[:, None] & detections.valid[nearest] & class_allows
-    similarity = (appearance.l2_normalize(tracks.appearance)[:, None] * detections.features[nearest]).sum(axis=-1)
+    similarity = (l2_normalize(tracks.appearance)[:, None] * detections.features[nearest]).sum(axis=-1)
     link_features = _link_features(memory, motion, link_offsets, detections.scores[nearest], similarity)
 
     distances = None

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 
 from memot_jax.models.detections import PaddedDetections, majority_class
+from memot_jax.models.layers import l2_normalize
 from memot_jax.models.memory import Memory, where_slots
 from memot_jax.models.mmtt_plus import rules
-from memot_jax.models.mmtt_plus.appearance import Distances, l2_normalize
+from memot_jax.models.mmtt_plus.appearance import Distances
 from memot_jax.models.mmtt_plus.features import Overlaps, build_graph, overlap_features
 from memot_jax.models.mmtt_plus.graph import Graph, offsets_to_boxes, signed_log
 from memot_jax.models.mmtt_plus.network import Network
